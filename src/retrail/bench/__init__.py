@@ -1,0 +1,1 @@
+"""Benchmarks: protocols, baselines and statistics."""

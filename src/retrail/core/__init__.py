@@ -1,0 +1,1 @@
+"""What every skill shares: frames, cameras, commands, geometry, errors and model files."""

@@ -1,0 +1,1 @@
+"""Teaching a route, finding oneself on it, and driving it either way."""
