@@ -138,7 +138,7 @@ class _Run:
         taken_at = now - self._frame_guard.age_s
         self._count_frame(now)
         step = self._ask_pilot(frame)
-        sent = self._sender.offer(step and _permitted(step), taken_at + self._guards.command_life_s)
+        sent = self._sender.offer(_permitted(step) if step else None, taken_at + self._guards.command_life_s)
         control, rate_hz = self._control, 1 / self._period_s if self._period_s else 0.0
         timing = now - self._started_at, self._clock() - taken_at, rate_hz
         control.latest = tick = Tick(frame, step, sent, control.mode is Mode.MANUAL, self._sender.halted, *timing)
