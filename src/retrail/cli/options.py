@@ -1,0 +1,124 @@
+"""What commands share: options, messages, progress bars and JSON."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from retrail.core.camera import Camera
+    from retrail.recordings import Recording
+
+Item = TypeVar("Item")
+
+Source = Annotated[
+    Path, typer.Argument(metavar="SOURCE", help="A video, a folder of pictures, a ROS bag or a driving log.")
+]
+Fov = Annotated[
+    float | None,
+    typer.Option("--fov", metavar="DEG", help="Field of view across the upright picture's width, in degrees."),
+]
+Height = Annotated[
+    float | None, typer.Option("--height", metavar="M", help="The camera's height above the floor, in metres.")
+]
+Pitch = Annotated[
+    float | None, typer.Option("--pitch", metavar="DEG", help="The camera's tilt in degrees; positive looks down.")
+]
+Forward = Annotated[
+    float | None,
+    typer.Option("--forward", metavar="M", help="How far the camera is ahead of the turning centre, in metres."),
+]
+CalibrationFile = Annotated[
+    Path | None,
+    typer.Option("--calibration", metavar="YAML", help="A file from ROS's camera_calibration, instead of --fov."),
+]
+Fps = Annotated[
+    float | None,
+    typer.Option("--fps", metavar="HZ", help="Pictures a second, for a source that holds no times.  [default: 10]"),
+]
+Topic = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--topic",
+        metavar="NAME",
+        help="The camera, odometry or command topic to read, where a bag has several. May be repeated.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def camera_with_flags(
+    camera: "Camera",
+    fov: float | None = None,
+    height: float | None = None,
+    pitch: float | None = None,
+    forward: float | None = None,
+    calibration: Path | None = None,
+) -> "Camera":
+    """`camera`, with whatever the user's flags override."""
+    from retrail.core.camera import Calibration
+    from retrail.core.errors import BadInput
+
+    if fov is not None and calibration is not None:
+        raise BadInput("--fov and --calibration both describe the lens. Give only one of them.")
+    lens = None if calibration is None else Calibration.load(calibration)
+    return camera.overridden(fov_deg=fov, height_m=height, pitch_deg=pitch, forward_m=forward, calibration=lens)
+
+
+def printable(text: str) -> str:
+    """`text` with terminal control codes spelt out, since names come from other people's files."""
+    return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def show(text: str) -> None:
+    """Print a command's result, for a person."""
+    print(printable(text))
+
+
+def tell(text: str) -> None:
+    """Print a remark on standard error, which leaves standard output to the result."""
+    print(printable(text), file=sys.stderr)
+
+
+def tell_problems(recording: "Recording") -> None:
+    """Call after reading, since that is when most problems come to light."""
+    for problem in recording.problems:
+        tell(f"Warning: {problem}")
+
+
+def print_json(value: Any) -> None:
+    """Print one line of JSON. NumPy values and paths are welcome; a number that is not finite becomes null."""
+    loose = json.dumps(value, default=lambda odd: odd.tolist() if hasattr(odd, "tolist") else str(odd))
+    print(json.dumps(json.loads(loose, parse_constant=lambda _: None)), flush=True)
+
+
+def progress_bars() -> "Progress":
+    """Bars on standard error, which vanish when done and are not drawn unless it is a terminal."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    return bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True, markup=False, highlight=False),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not sys.stderr.isatty(),
+    )
+
+
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Yield `items` under a progress bar."""
+    with progress_bars() as bars:
+        yield from bars.track(items, total=total, description=printable(description))
