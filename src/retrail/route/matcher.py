@@ -1,0 +1,1 @@
+MATCH_FREEDOM = 3.0

@@ -1,0 +1,116 @@
+"""Every camera's picture, resampled to the one kind of view that the matcher reads.
+
+A view is a patch of an upright cylinder round the camera: columns are equal steps of bearing and rows are equal steps
+of slope (height over horizontal distance). Lens, distortion and pitch are gone from it, and a turn is a plain shift.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from retrail.core.camera import Camera
+from retrail.core.geometry import attitude
+from retrail.core.pictures import resize
+
+WIDTH, HEIGHT, CELL = 128, 80, 8
+COLUMNS, ROWS = WIDTH // CELL, HEIGHT // CELL
+RANGES = 3 * COLUMNS
+ROW_STRETCH = 1.25  # rows are coarser than columns, because a ground robot mostly needs bearings
+NARROWEST, WIDEST = math.radians(45), math.radians(100)
+GEOMETRY_CHANNELS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    pixels: np.ndarray  # uint8 (HEIGHT, WIDTH, 3), normalised; mid-grey where the camera sees nothing
+    brightness: float  # mean and deviation of the picture before normalising, out of 255
+    contrast: float
+
+
+class Viewer:
+    """Makes views `span` radians wide from one camera's pictures of one size.
+
+    Two cameras that are to be compared get the same span, so that things look the same size to both.
+    """
+
+    def __init__(self, camera: Camera, width: int, height: int, span: float) -> None:
+        assert camera.height_m is not None
+        self.camera, self.span = camera, span
+        self.height_m = camera.height_m
+        self.cell_bearing = span / COLUMNS
+        self.cell_slope = ROW_STRETCH * self.cell_bearing
+        lowest, highest = _slopes_seen(camera, width, height)
+        spare = highest - lowest - ROWS * self.cell_slope
+        # Where not all fits, give up the top first: the floor near the robot matters most.
+        self.top = highest - spare / 2 if spare < 0 else max(highest - 0.8 * spare, min(highest, 0.2))
+
+        scale = min(1.0, 1.3 * WIDTH / span / camera.lens(width, height).fx)
+        halved = 0.5 ** math.floor(-math.log2(scale) + 0.5)  # halving is the fastest way to shrink
+        self._size = round(width * halved), round(height * halved)
+        rows, columns = np.mgrid[:HEIGHT, :WIDTH]
+        self.pixel_rays = self.rays((columns + 0.5) / CELL - 0.5, (rows + 0.5) / CELL - 0.5)
+        self.source_pixels = camera.lens(width, height).project(self.pixel_rays @ _mount(camera))
+        self.seen = np.all(np.abs(self.source_pixels + 0.5 - (width / 2, height / 2)) <= (width / 2, height / 2), axis=2)
+        shrunk = (np.nan_to_num(self.source_pixels) + 0.5) * np.divide(self._size, (width, height)) - 0.5
+        self._maps = cv2.convertMaps(*shrunk.clip(-1, 2000).astype(np.float32).transpose(2, 0, 1).copy(), cv2.CV_16SC2)
+        self._mask = self.seen.astype(np.uint8)
+
+        rows, columns = np.mgrid[:ROWS, :COLUMNS]
+        self.cell_rays = self.rays(columns, rows).reshape(-1, 3)
+        self.range_bearings = (0.5 - (np.arange(RANGES) + 0.5) / RANGES) * span
+        self.range_seen = self.seen.any(axis=0)[((np.arange(RANGES) + 0.5) * WIDTH / RANGES).astype(int)]
+        self.nearest_floor_m = self.height_m / max(-max(lowest, self.top - ROWS * self.cell_slope), 0.05)
+        bearing, slope = self.angles(columns, rows)
+        coverage = self.seen.reshape(ROWS, CELL, COLUMNS, CELL).mean(axis=(1, 3))
+        constants = np.broadcast_to(np.log([self.height_m / 0.6, span])[:, None, None], (2, ROWS, COLUMNS))
+        self.geometry = np.array([coverage, bearing, slope, np.log(np.maximum(-slope, 0.03)) / 2 + 1, *constants], np.float32)
+
+    def view(self, image: np.ndarray) -> View:
+        pixels = cv2.remap(resize(image, *self._size), *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        means, deviations = cv2.meanStdDev(pixels, mask=self._mask)
+        brightness, contrast = float(means.sum()) / 3, float(deviations.sum()) / 3
+        gain = 54 / (contrast + 0.06 * brightness + 1.5)
+        offsets = 128 - gain * (0.4 * brightness + 0.6 * means)  # takes out most of the light's colour
+        normalised = cv2.transform(pixels, np.hstack([gain * np.eye(3), offsets]))
+        return View(cv2.copyTo(normalised, self._mask, np.full_like(pixels, 128)), brightness, contrast)
+
+    def angles(self, column: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bearing and slope of a place given in cells, where whole numbers are the cells' centres."""
+        return self.span / 2 - (column + 0.5) * self.cell_bearing, self.top - (row + 0.5) * self.cell_slope
+
+    def rays(self, column: np.ndarray, row: np.ndarray) -> np.ndarray:
+        """Directions (..., 3), of unit horizontal length, through places given in cells."""
+        bearing, slope = self.angles(column, row)
+        return np.stack([np.cos(bearing), np.sin(bearing), slope], axis=-1)
+
+    def cells(self, points: np.ndarray) -> np.ndarray:
+        """Where points (..., 3) of the view's frame appear, as (column, row) in cells."""
+        x, y, z = points[..., 0], points[..., 1], points[..., 2]
+        column = (self.span / 2 - np.arctan2(y, x)) / self.cell_bearing
+        return np.stack([column, (self.top - z / np.hypot(x, y)) / self.cell_slope], axis=-1) - 0.5
+
+
+cached_viewer = lru_cache(maxsize=16)(Viewer)
+
+
+def natural_span(camera: Camera, width: int, height: int) -> float:
+    """The span that shows most of this camera's picture. A pair of cameras uses the larger of theirs."""
+    assert camera.fov_deg is not None
+    lowest, highest = _slopes_seen(camera, width, height)
+    to_fit_height = 0.8 * min(highest - lowest, 1.4) / (ROW_STRETCH * ROWS / COLUMNS)
+    return min(max(math.radians(camera.fov_deg), to_fit_height, NARROWEST), WIDEST)
+
+
+def _mount(camera: Camera) -> np.ndarray:
+    return attitude(0, math.radians(camera.pitch_deg), 0)
+
+
+def _slopes_seen(camera: Camera, width: int, height: int) -> tuple[float, float]:
+    slopes = np.linspace(-2, 2, 401)
+    rays = np.stack([np.ones_like(slopes), np.zeros_like(slopes), slopes], axis=1)
+    rows = camera.lens(width, height).project(rays @ _mount(camera))[:, 1]
+    seen = slopes[np.abs(rows - (height - 1) / 2) <= height / 2]
+    return float(seen.min()), float(seen.max())

@@ -1,0 +1,1 @@
+"""The route matcher: its network, its rendered data, its losses and its export."""

@@ -1,0 +1,117 @@
+"""The one training loop: optimiser, schedule, mixed precision and resumable checkpoints."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from retrail.core.errors import BadInput
+from retrail.core.files import atomic_path
+
+Losses = dict[str, torch.Tensor]
+Report = Callable[[int, dict[str, float]], None]
+CHECKPOINT_EVERY_S = 60
+SMALLEST_MATRIX = 16
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
+    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+class Trainer:
+    """Muon for hidden weight matrices and AdamW for the rest.
+
+    The rate warms up, holds, and falls to nothing over the last `decay_share` of the steps, so a run that has not yet
+    reached its decay can be resumed with more of them. A `checkpoint` that exists is resumed.
+    """
+
+    def __init__(
+        self, model: nn.Module, steps: int, rate: float = 3e-3, checkpoint: Path | None = None, decay_share: float = 0.6
+    ) -> None:
+        self.model, self.steps, self.rate, self.checkpoint, self.decay_share = model, steps, rate, checkpoint, decay_share
+        self.step = 0
+        self._trained = [weight for weight in model.parameters() if weight.requires_grad]
+        hidden = [w for w in self._trained if w.ndim > 1 and min(w.shape[:2]) >= SMALLEST_MATRIX]
+        self._matrices = {weight: _as_matrix(weight.detach()) for weight in hidden}
+        rest = [weight for weight in self._trained if weight not in self._matrices]
+        self._optimisers = [
+            torch.optim.Muon(self._matrices.values(), rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(rest, rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
+        ]
+        if checkpoint is not None and checkpoint.exists():
+            self._resume(checkpoint)
+
+    def run(self, losses_of_next_batch: Callable[[], Losses], report: Report) -> None:
+        """Minimise the sum of the losses. `report` gets the step and their running means after each update."""
+        saved_at, means = time.monotonic(), dict[str, float]()
+        while self.step < self.steps:
+            losses = losses_of_next_batch()
+            self._update(torch.stack(list(losses.values())).sum())
+            self.step += 1
+            for name, loss in losses.items():
+                means[name] = 0.98 * means.get(name, loss.item()) + 0.02 * loss.item()
+            if self.checkpoint and (time.monotonic() - saved_at > CHECKPOINT_EVERY_S or self.step == self.steps):
+                self._save(self.checkpoint)
+                saved_at = time.monotonic()
+            report(self.step, means)
+
+    def _update(self, loss: torch.Tensor) -> None:
+        self.model.zero_grad()
+        loss.backward()
+        if not nn.utils.clip_grad_norm_(self._trained, 5.0).isfinite():
+            return
+        for weight, matrix in self._matrices.items():
+            matrix.grad = None if weight.grad is None else _as_matrix(weight.grad)
+        warming = (self.step + 1) / min(100, self.steps / 10)
+        decaying = (self.steps - self.step) / (self.decay_share * self.steps)
+        for optimiser in self._optimisers:
+            optimiser.param_groups[0]["lr"] = self.rate * min(warming, 1.0, decaying)
+            optimiser.step()
+
+    def _save(self, path: Path) -> None:
+        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
+        for which, optimiser in enumerate(self._optimisers):
+            for index, state in optimiser.state_dict()["state"].items():
+                tensors |= {f"{which}/{index}/{name}": value for name, value in state.items()}
+        with atomic_path(path) as draft:
+            save_file({name: value.contiguous() for name, value in tensors.items()}, draft, {"step": str(self.step)})
+
+    def _resume(self, path: Path) -> None:
+        self.step = load_checkpoint(self.model, path)
+        tensors = load_file(path)
+        for which, optimiser in enumerate(self._optimisers):
+            weights = optimiser.param_groups[0]["params"]
+            states: dict[int, dict[str, torch.Tensor]] = {}
+            for key, value in tensors.items():
+                if key.startswith(f"{which}/"):
+                    _, index, name = key.split("/")
+                    weight = weights[int(index)]  # fused updates need the state laid out as the weight is
+                    laid_out = torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value
+                    states.setdefault(int(index), {})[name] = laid_out
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": states})
+
+
+def load_checkpoint(model: nn.Module, path: Path) -> int:
+    """Put a checkpoint's weights into `model`, and return its step."""
+    try:
+        with safe_open(path, "pt") as file:
+            model.load_state_dict({name: file.get_tensor(f"model/{name}") for name in model.state_dict()})
+            return int(json.loads(file.metadata()["step"]))
+    except (SafetensorError, RuntimeError, KeyError, TypeError) as error:
+        raise BadInput(f"{path} is not a checkpoint of this model ({error}). Move it away to start afresh.") from error
+
+
+def _as_matrix(weight: torch.Tensor) -> torch.Tensor:
+    """A 2-D view that shares the weight's memory, whether or not its channels come last."""
+    return (weight if weight.is_contiguous() else weight.movedim(1, -1)).view(len(weight), -1)
