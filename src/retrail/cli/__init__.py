@@ -15,6 +15,7 @@ from retrail.core.errors import RetrailError
 # In the order of `retrail --help`.
 COMMAND_MODULES: list[str] = [
     "info",
+    "export",
 ]
 EXIT_BAD_INPUT = 2
 

@@ -11,6 +11,7 @@ __all__ = ["Recording", "Sample", "TurnUnit", "open_recording"]
 
 # As "module.Class". The first that recognises a path reads it; the last two take any folder and any file.
 READERS = [
+    "bag.Bag",
     "folder.PictureFolder",
     "video.Video",
 ]
