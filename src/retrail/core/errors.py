@@ -20,7 +20,7 @@ class MissingExtra(RetrailError, ImportError):
 def require_extra(extra: str, *modules: str) -> None:
     """Answer a missing optional dependency with the command that installs it."""
     if missing := [module for module in modules if find_spec(module) is None]:
-        raise MissingExtra(f"This needs {', '.join(missing)}. In retrail's folder, run: pip install \".[{extra}]\"")
+        raise MissingExtra(f'This needs {", ".join(missing)}. In retrail\'s folder, run: pip install ".[{extra}]"')
 
 
 def require_within(name: str, value: object, low: float, high: float, mend: str) -> None:

@@ -54,7 +54,9 @@ def load_model(path: str | Path, kind: str | None = None) -> Model:
     except (KeyError, TypeError, ValueError) as error:
         raise BadInput(f"{path} is an ONNX file, but not a retrail model. Give one that retrail trained.") from error
     if newer:
-        raise BadInput(f"{path} has model format {about['format_version']}, newer than this retrail's. Upgrade retrail.")
+        raise BadInput(
+            f"{path} has model format {about['format_version']}, newer than this retrail's. Upgrade retrail."
+        )
     if kind is not None and found != kind:
         raise BadInput(f"{path} is a {found} model, but this needs a {kind} model. Check the path.")
     return Model(session, about)

@@ -1,1 +1,82 @@
-MATCH_FREEDOM = 3.0
+"""The matcher: what one view shows, and where one view was taken from relative to others."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from retrail.core.errors import BadInput
+from retrail.core.models import WEIGHTS, load_model
+from retrail.route.pose_solver import Relation, solve
+from retrail.route.sighting import Sighting
+from retrail.route.view import COLUMNS, GEOMETRY_CHANNELS, HEIGHT, RANGES, ROWS, WIDTH, Viewer
+
+KIND, LAYOUT = "matcher", 1  # the layout changes with the view or the meaning of an input or output
+OUTPUTS = ["a", "b", "c"]  # encoding: cells, estimates, signature. Pairing: places and precisions, found, overlap
+SHIPPED = WEIGHTS / "matcher.onnx"
+CHOICE_VARIABLE = "RETRAIL_MATCHER"
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A view to relate to. `guess` is the expected pose, and `same_mount` says that one rigid camera took both."""
+
+    other: Sighting
+    guess: np.ndarray | None = None
+    same_mount: bool = False
+
+
+class Matcher:
+    def __init__(self, path: str | Path) -> None:
+        self.path, model = Path(path), load_model(path, KIND)
+        if model.about.get("layout") != LAYOUT:
+            raise BadInput(f"{path} is a matcher for another version of retrail. Upgrade retrail, or train it again.")
+        self._session = model.session
+        no_cells = np.zeros((0, *self._session.get_inputs()[-1].shape[1:]), np.float32)
+        self._encoding = {"pairing": np.array(False), "first": no_cells, "second": no_cells}
+        self._pairing = {
+            "pairing": np.array(True),
+            "pixels": np.zeros((1, HEIGHT, WIDTH, 3), np.uint8),
+            "geometry": np.zeros((1, GEOMETRY_CHANNELS, ROWS, COLUMNS), np.float32),
+        }
+
+    def see(self, viewer: Viewer, image: np.ndarray) -> Sighting:
+        view = viewer.view(image)
+        inputs = {"pixels": view.pixels[None], "geometry": viewer.geometry[None], **self._encoding}
+        (cells,), (estimates,), (signature,) = self._session.run(OUTPUTS, inputs)
+        values, errors = np.exp(estimates.T)
+        distances = values * np.float32(viewer.height_m)
+        depths, ranges = slice(ROWS * COLUMNS), slice(-2 - RANGES, -2)
+        return Sighting(
+            viewer=viewer,
+            view=view,
+            cells=cells,
+            signature=signature * viewer.column_seen[:, None],
+            depths_m=distances[depths],
+            depth_errors=errors[depths],
+            ranges_m=distances[ranges],
+            range_errors=errors[ranges],
+            tilt=estimates[-2:, 0],
+            tilt_errors=errors[-2:],
+        )
+
+    def relate(self, live: Sighting, pairings: Sequence[Pairing]) -> list[Relation]:
+        """The pose of the body that saw `live`, as seen from the body that saw each other view."""
+        if not pairings:
+            return []
+        others = [pairing.other for pairing in pairings]
+        inputs = {"first": np.array([live.cells] * len(others)), "second": np.array([other.cells for other in others])}
+        where, found, overlap = self._session.run(OUTPUTS, inputs | self._pairing)
+        guesses, same_mounts = [p.guess for p in pairings], [p.same_mount for p in pairings]
+        return solve(live, others, where, found[:, 0], overlap.ravel(), guesses, same_mounts)
+
+
+def default_matcher() -> Matcher:
+    """The shipped matcher, or the one that the environment variable RETRAIL_MATCHER names."""
+    return _opened(os.environ.get(CHOICE_VARIABLE) or SHIPPED)
+
+
+_opened = cache(Matcher)

@@ -53,7 +53,9 @@ class Viewer:
         rows, columns = np.mgrid[:HEIGHT, :WIDTH]
         self.pixel_rays = self.rays((columns + 0.5) / CELL - 0.5, (rows + 0.5) / CELL - 0.5)
         self.source_pixels = camera.lens(width, height).project(self.pixel_rays @ _mount(camera))
-        self.seen = np.all(np.abs(self.source_pixels + 0.5 - (width / 2, height / 2)) <= (width / 2, height / 2), axis=2)
+        self.seen = np.all(
+            np.abs(self.source_pixels + 0.5 - (width / 2, height / 2)) <= (width / 2, height / 2), axis=2
+        )
         shrunk = (np.nan_to_num(self.source_pixels) + 0.5) * np.divide(self._size, (width, height)) - 0.5
         self._maps = cv2.convertMaps(*shrunk.clip(-1, 2000).astype(np.float32).transpose(2, 0, 1).copy(), cv2.CV_16SC2)
         self._mask = self.seen.astype(np.uint8)
@@ -62,11 +64,14 @@ class Viewer:
         self.cell_rays = self.rays(columns, rows).reshape(-1, 3)
         self.range_bearings = (0.5 - (np.arange(RANGES) + 0.5) / RANGES) * span
         self.range_seen = self.seen.any(axis=0)[((np.arange(RANGES) + 0.5) * WIDTH / RANGES).astype(int)]
+        self.column_seen = self.seen.reshape(HEIGHT, COLUMNS, CELL).any(axis=0).mean(axis=1) > 0.4
         self.nearest_floor_m = self.height_m / max(-max(lowest, self.top - ROWS * self.cell_slope), 0.05)
         bearing, slope = self.angles(columns, rows)
         coverage = self.seen.reshape(ROWS, CELL, COLUMNS, CELL).mean(axis=(1, 3))
         constants = np.broadcast_to(np.log([self.height_m / 0.6, span])[:, None, None], (2, ROWS, COLUMNS))
-        self.geometry = np.array([coverage, bearing, slope, np.log(np.maximum(-slope, 0.03)) / 2 + 1, *constants], np.float32)
+        self.geometry = np.array(
+            [coverage, bearing, slope, np.log(np.maximum(-slope, 0.03)) / 2 + 1, *constants], np.float32
+        )
 
     def view(self, image: np.ndarray) -> View:
         pixels = cv2.remap(resize(image, *self._size), *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

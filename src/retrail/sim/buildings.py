@@ -59,7 +59,9 @@ def corridor_loop(seed: int, length_m: float = 150.0) -> tuple[Scene, np.ndarray
     return furnished(seed, rooms, doors, (0, 0, x, y), open_air=False, alike=True), centre_line
 
 
-def furnished(seed: int, rooms: list[Rect], doors: list[Door], extent: Rect, open_air: bool, alike: bool = False) -> Scene:
+def furnished(
+    seed: int, rooms: list[Rect], doors: list[Door], extent: Rect, open_air: bool, alike: bool = False
+) -> Scene:
     """Build and fill `rooms`. `alike` gives them all the same finishes, and only a few pictures between them."""
     rng = np.random.default_rng([seed, 5])
     joiner = Joiner(Builder(generated_atlas(seed // SEEDS_PER_ATLAS)), rng)
@@ -125,7 +127,9 @@ class Decorator:
     def choose_finishes(self) -> None:
         finish, plain = self.joiner.finish, self.rng.random() < 0.5
         self.wall = finish("paint", tinted=0.1) if plain else finish(repeat_m=(0.8, 4), tinted=0.2)
-        self.floor = finish("planks", "planks", "tiles", "noise", "noise", "paint", "shapes", repeat_m=(0.8, 3.5), tinted=0.3)
+        self.floor = finish(
+            "planks", "planks", "tiles", "noise", "noise", "paint", "shapes", repeat_m=(0.8, 3.5), tinted=0.3
+        )
         self.ceiling = finish("paint", "paint", "tiles", repeat_m=(2, 4), tinted=0.1)
         self.trim, self.skirting_m = finish("paint", "planks"), self.rng.choice([0, 0, 0.07, 0.12, 0.9])
 
@@ -142,7 +146,11 @@ class Decorator:
                 self.build.sheet(x, y, x + 0.6, y + 0.6, self.height - 0.01, self.glow)
         for axis, line, inward in ((0, x0, 1), (0, x1, -1), (1, y0, 1), (1, y1, -1)):
             start, end = room[1 - axis], room[3 - axis]
-            gaps = [(d.start, d.end) for d in doors if d.axis == axis and abs(d.line - line) < 1e-6 and start <= d.start < end]
+            gaps = [
+                (d.start, d.end)
+                for d in doors
+                if d.axis == axis and abs(d.line - line) < 1e-6 and start <= d.start < end
+            ]
             self._side(axis, line + inward * HALF_WALL_M / 2, [start, *np.ravel(sorted(gaps)), end])
 
     def _side(self, axis: int, line: float, stops: list[float]) -> None:
@@ -185,7 +193,9 @@ def _furnish(joiner: Joiner, room: Rect, keep_free: list[Rect], open_air: bool) 
     pieces, taken = OUTDOORS if open_air else INDOORS, [np.array(keep_free).reshape(-1, 4)]
     narrow, aisles = min(high - low) < 2.8, not open_air and min(high - low) > 5.5 and rng.random() < 0.3
     for _ in range(round(np.prod(high - low) * rng.uniform(0.45, 1.1) * (0.35 if open_air or narrow else 1))):
-        make, depths, widths, by_wall = PERSON if rng.random() < 0.02 and not narrow else pieces[rng.integers(len(pieces))]
+        make, depths, widths, by_wall = (
+            PERSON if rng.random() < 0.02 and not narrow else pieces[rng.integers(len(pieces))]
+        )
         if aisles and rng.random() < 0.4:
             make, depths, widths, by_wall = Joiner.shelf, (0.5, 0.8), (1.5, 3.5), False
         size, side = (rng.uniform(*depths), rng.uniform(*widths)), int(rng.integers(4))
@@ -214,6 +224,10 @@ def _surroundings(joiner: Joiner, extent: Rect) -> None:
         away = np.linalg.norm(centre) + (rng.uniform(9, 45) if block else rng.uniform(0, 15))
         joiner.build.begin(pose=(*centre + away * np.array([np.cos(angle), np.sin(angle)]), rng.uniform(0, np.pi)))
         if block:
-            joiner.build.box((0, 0, -0.1), rng.uniform(4, (12, 12, 20)), joiner.finish("tiles", "shapes", "stripes", repeat_m=(4, 12)))
+            joiner.build.box(
+                (0, 0, -0.1),
+                rng.uniform(4, (12, 12, 20)),
+                joiner.finish("tiles", "shapes", "stripes", repeat_m=(4, 12)),
+            )
         else:
             joiner.tree((1.0, 1.0))

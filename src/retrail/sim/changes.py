@@ -60,7 +60,9 @@ def with_drop(scene: Scene, rng: np.random.Generator, pose: ArrayLike, length_m:
     pieces = [(piece, index) for index in cut for piece in _outside(scene.corners[index], pose, length_m, width_m)]
     kept = np.delete(np.arange(len(floor)), cut)
     sources = np.concatenate([kept, [index for _, index in pieces]]).astype(int)
-    corners = np.concatenate([scene.corners[kept], np.array([piece for piece, _ in pieces], np.float32).reshape(-1, 3, 8)])
+    corners = np.concatenate(
+        [scene.corners[kept], np.array([piece for piece, _ in pieces], np.float32).reshape(-1, 3, 8)]
+    )
     builder = Builder(scene.atlas, scene.with_triangles(corners, scene.materials[sources], scene.owners[sources]))
 
     builder.begin(pose=pose)

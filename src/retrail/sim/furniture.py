@@ -45,7 +45,9 @@ class Joiner:
     def chair(self, size: Size) -> None:
         material = self.finish()
         seat, gap = self._legs(size, self.rng.uniform(0.38, 0.5), material), self.rng.choice([0, 0.2])
-        self.build.box((0.02 - size[0] / 2, 0, seat + gap), (0.04, size[1], self.rng.uniform(0.35, 0.55) - gap), material)
+        self.build.box(
+            (0.02 - size[0] / 2, 0, seat + gap), (0.04, size[1], self.rng.uniform(0.35, 0.55) - gap), material
+        )
 
     def sofa(self, size: Size) -> None:
         cloth, (depth, width), lift = self.finish(), size, self.rng.choice([0, 0.1])
@@ -65,7 +67,9 @@ class Joiner:
             for material in goods[: self.rng.integers(4)]:
                 width = self.rng.uniform(0.15, 0.5) * size[1]
                 y = self.rng.uniform(-0.45, 0.45) * (size[1] - width)
-                self.build.box((0, y, z), (size[0] * self.rng.uniform(0.5, 0.9), width, self.rng.uniform(0.15, 0.33)), material)
+                self.build.box(
+                    (0, y, z), (size[0] * self.rng.uniform(0.5, 0.9), width, self.rng.uniform(0.15, 0.33)), material
+                )
 
     def barrel(self, size: Size) -> None:
         radius, height, (low, middle, top) = min(size) / 2, self.rng.uniform(0.25, 1.1), self.rng.uniform(0.6, 1, 3)
@@ -87,7 +91,11 @@ class Joiner:
         self._foliage((size[0] / 2, size[1] / 2, height), height * 0.7, 70)
 
     def tree(self, size: Size) -> None:
-        radius, height, crown = min(size) * self.rng.uniform(0.15, 0.4), self.rng.uniform(3.5, 8), self.rng.uniform(0.8, 2.5)
+        radius, height, crown = (
+            min(size) * self.rng.uniform(0.15, 0.4),
+            self.rng.uniform(3.5, 8),
+            self.rng.uniform(0.8, 2.5),
+        )
         bark = self.finish("noise", "planks", tinted=1)
         self.build.lathe((0, 0, 0), [(radius, 0), (radius * 0.75, 1), (radius * 0.4, height)], bark, 6)
         self._foliage((crown, crown, min(crown, height - 2.2)), height, 60)
@@ -98,7 +106,9 @@ class Joiner:
             self.build.lathe((side * 0.06, side * 0.1, 0), [(0.09, 0), (0.06, 0.12), (0.1, height * 0.5)], trousers, 6)
             self.build.box((0, side * (size[1] / 2 - 0.04), height * 0.45), (0.08, 0.08, height * 0.36), coat)
         self.build.lathe((0, 0, height * 0.47), [(0.18, 0), (0.19, height * 0.33), (0.05, height * 0.38)], coat)
-        self.build.lathe((0, 0, height - 0.26), [(0.04, 0), (0.1, 0.1), (0.09, 0.2), (0, 0.26)], self.finish("paint"), 6)
+        self.build.lathe(
+            (0, 0, height - 0.26), [(0.04, 0), (0.1, 0.1), (0.09, 0.2), (0, 0.26)], self.finish("paint"), 6
+        )
 
     def _legs(self, size: Size, height: float, material: int) -> float:
         leg = self.rng.uniform(0.025, 0.08)
@@ -110,7 +120,9 @@ class Joiner:
     def _clutter(self, size: Size, z: float, most: int) -> None:
         for _ in range(self.rng.integers(most + 1)):
             x, y = self.rng.uniform(-0.3, 0.3, 2) * size
-            self.build.box((x, y, z), (*self.rng.uniform(0.1, 0.4, 2) * min(size), self.rng.uniform(0.05, 0.45)), self.finish())
+            self.build.box(
+                (x, y, z), (*self.rng.uniform(0.1, 0.4, 2) * min(size), self.rng.uniform(0.05, 0.45)), self.finish()
+            )
 
     def _foliage(self, radii: tuple[float, float, float], z: float, leaves: int) -> None:
         rng = self.rng
@@ -118,7 +130,9 @@ class Joiner:
         centres = rng.normal(size=(leaves, 1, 3))
         centres *= rng.uniform(0.3, 0.65, (leaves, 1, 1)) / np.linalg.norm(centres, axis=2, keepdims=True)
         points = (centres + rng.uniform(-0.35, 0.35, (leaves, 3, 3))) * radii + (0, 0, z)
-        self.build.triangles(points, self.build.material(pick_texture(rng, "noise", "shapes"), tint, rng.uniform(0.4, 1.5)))
+        self.build.triangles(
+            points, self.build.material(pick_texture(rng, "noise", "shapes"), tint, rng.uniform(0.4, 1.5))
+        )
 
 
 # maker, depth range, width range, whether it usually stands against a wall

@@ -70,7 +70,12 @@ def rasterise(
             x, y, w = _project(view, boxes[cluster, k & 1, 0], boxes[cluster, k >> 1 & 1, 1], boxes[cluster, k >> 2, 2])
             outside &= (x < 0) | (x > width * w) << 1 | (y < 0) << 2 | (y > height * w) << 3 | (w < NEAR_M) << 4
             near, scale = min(near, w), 1.0 / max(w, NEAR_M)
-            left, right, top, bottom = min(left, x * scale), max(right, x * scale), min(top, y * scale), max(bottom, y * scale)
+            left, right, top, bottom = (
+                min(left, x * scale),
+                max(right, x * scale),
+                min(top, y * scale),
+                max(bottom, y * scale),
+            )
         if outside:
             continue
         if near < NEAR_M:
@@ -118,7 +123,10 @@ def rasterise(
 def _mix(a: np.uint32, b: np.uint32, share: np.uint32) -> np.uint32:
     """Blend two packed colours, two channels at a time; `share` of `b` is out of 256."""
     rest, even, green = u32(256) - share, u32(0xFF00FF), u32(0xFF00)
-    return u32((((a & even) * rest + (b & even) * share) >> 8 & even) | (((a & green) * rest + (b & green) * share) >> 8 & green))
+    return u32(
+        (((a & even) * rest + (b & even) * share) >> 8 & even)
+        | (((a & green) * rest + (b & green) * share) >> 8 & green)
+    )
 
 
 @kernel
@@ -165,14 +173,25 @@ def shade(
                 for k in range(3):
                     plane[5, k] = edges[0, k] + edges[1, k] + edges[2, k]
                     for a in range(5):
-                        plane[a, k] = edges[0, k] * corners[t, 0, 3 + a] + edges[1, k] * corners[t, 1, 3 + a] + edges[2, k] * corners[t, 2, 3 + a]
+                        plane[a, k] = (
+                            edges[0, k] * corners[t, 0, 3 + a]
+                            + edges[1, k] * corners[t, 1, 3 + a]
+                            + edges[2, k] * corners[t, 2, 3 + a]
+                        )
                 lit, flat = _lambert(corners, t, rays, row, first, sun), True
                 for k in range(3):
                     flat &= corners[t, 0, 5 + k] == corners[t, 1, 5 + k] == corners[t, 2, 5 + k]
                 for k in range(3):
                     tint[k] = lit * colours[0, k] * tints[materials[t], k] * (corners[t, 0, 5 + k] if flat else 1.0)
             y, top_bits = f32(row), bits[texture]
-            u_step, v_step, w_step, u_down, v_down, w_down = plane[0, 0], plane[1, 0], plane[5, 0], plane[0, 1], plane[1, 1], plane[5, 1]
+            u_step, v_step, w_step, u_down, v_down, w_down = (
+                plane[0, 0],
+                plane[1, 0],
+                plane[5, 0],
+                plane[0, 1],
+                plane[1, 1],
+                plane[5, 1],
+            )
             u_start, v_start = u_down * y + plane[0, 2], v_down * y + plane[1, 2]
             p_step, p_start, p_eye = patch_plane[0, 0], patch_plane[0, 1] * y + patch_plane[0, 2], patch_plane[0, 3]
             q_step, q_start, q_eye = patch_plane[1, 0], patch_plane[1, 1] * y + patch_plane[1, 2], patch_plane[1, 3]

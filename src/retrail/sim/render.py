@@ -136,7 +136,9 @@ def render(
     surfaces = scene.corners, scene.materials, scene.owners, scene.textures, scene.tints
     atlas = scene.atlas.texels, scene.atlas.starts, scene.atlas.bits
     lighting = np.array(light.sun), np.array([light.colour, light.horizon, light.zenith]), light.patches
-    rasteriser.shade(*surfaces, *atlas, views, rays, *lighting, patch_plane.astype(np.float32), nearness, triangles, image)
+    rasteriser.shade(
+        *surfaces, *atlas, views, rays, *lighting, patch_plane.astype(np.float32), nearness, triangles, image
+    )
     if light.gloss:
         rasteriser.reflect(scene.corners, triangles, light.gloss, image)
     return Picture(image, nearness, triangles, scene)

@@ -39,8 +39,15 @@ class Trainer:
     def __init__(
         self, model: nn.Module, steps: int, rate: float = 3e-3, checkpoint: Path | None = None, decay_share: float = 0.6
     ) -> None:
-        self.model, self.steps, self.rate, self.checkpoint, self.decay_share = model, steps, rate, checkpoint, decay_share
+        self.model, self.steps, self.rate, self.checkpoint, self.decay_share = (
+            model,
+            steps,
+            rate,
+            checkpoint,
+            decay_share,
+        )
         self.step = 0
+        torch.set_flush_denormal(True)  # the far tails of a softmax otherwise take the CPU's slow path
         self._trained = [weight for weight in model.parameters() if weight.requires_grad]
         hidden = [w for w in self._trained if w.ndim > 1 and min(w.shape[:2]) >= SMALLEST_MATRIX]
         self._matrices = {weight: _as_matrix(weight.detach()) for weight in hidden}

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from retrail.route.matcher import MATCH_FREEDOM
+from retrail.route.pose_solver import MATCH_FREEDOM
 from retrail.route.view import COLUMNS, ROWS
 from retrail.train.matcher.network import SHARPNESS, MatcherNetwork
 from retrail.train.matcher.samples import LIVE_VIEWS, PAIRS, TAUGHT_VIEWS, VIEWS
@@ -18,7 +18,8 @@ def losses(network: MatcherNetwork, batch: dict[str, Tensor]) -> Losses:
     device = batch["geometry"].device
     starts = torch.arange(0, len(batch["geometry"]), VIEWS, device=device)[:, None]
     firsts, seconds, live, taught = (
-        (starts + torch.tensor(views, device=device)).ravel() for views in (*zip(*PAIRS, strict=True), LIVE_VIEWS, TAUGHT_VIEWS)
+        (starts + torch.tensor(views, device=device)).ravel()
+        for views in (*zip(*PAIRS, strict=True), LIVE_VIEWS, TAUGHT_VIEWS)
     )
     with mixed_precision(device):
         encoding = network.encoder(batch["fine"], batch["coarse"], batch["geometry"])
@@ -39,7 +40,9 @@ def losses(network: MatcherNetwork, batch: dict[str, Tensor]) -> Losses:
         "cell": _mean(_cell_entropy(scores, batch["places"]), visible),
         "place": 0.7 * _mean(student, found),
         "found": 1.5 * _mean(is_logit(matches.found, found, reduction="none"), seen[firsts]),
-        "overlap": _mean(is_logit(matches.overlap, (share > 0.05).float(), reduction="none"), (share - 0.055).abs() > 0.045),
+        "overlap": _mean(
+            is_logit(matches.overlap, (share > 0.05).float(), reduction="none"), (share - 0.055).abs() > 0.045
+        ),
         "depth": _mean(_laplace(encoding.depths, batch["depths"]), seen),
         "range": _mean(_laplace(encoding.ranges, batch["ranges"]), batch["range_weights"]),
         "tilt": 0.2 * _laplace(encoding.tilts, batch["tilts"], smallest=-5.5).mean(),

@@ -40,6 +40,11 @@ def _per_cell(features: Tensor) -> Tensor:
     return features.permute(0, 2, 3, 1).flatten(1, 2).float()
 
 
+def _pooled(features: Tensor) -> Tensor:
+    """The mean over the picture, taken with channels last so that its gradient keeps that faster layout."""
+    return features.permute(0, 2, 3, 1).mean(dim=(1, 2))[..., None, None]
+
+
 class Stem(nn.Module):
     """Frozen, because features learned from photographs are what carries over to real cameras."""
 
@@ -76,7 +81,7 @@ class Encoder(nn.Module):
         local = entry + self.local[0](entry)
         context = self.down(local)
         context = context + self.context[0](context)
-        context = context + self.whole(functional.adaptive_avg_pool2d(context, 1))
+        context = context + self.whole(_pooled(context))
         context = context + self.context[1](context)
         features = local + functional.interpolate(self.up(context), scale_factor=2)
         features = features + self.local[1](features)
@@ -89,8 +94,9 @@ class Encoder(nn.Module):
         return Encoding(
             cells=torch.cat([functional.normalize(descriptors, dim=2), details, seen], dim=2),
             depths=_per_cell(self.to_depths(features)) + torch.tensor([1.5, -1.0], device=fine.device),
-            ranges=_per_cell(self.to_ranges(columns)).reshape(-1, RANGES, 2) + torch.tensor([1.2, -1.0], device=fine.device),
-            tilts=self.to_tilts(functional.adaptive_avg_pool2d(context, 1)).float().reshape(-1, 2, 2)
+            ranges=_per_cell(self.to_ranges(columns)).reshape(-1, RANGES, 2)
+            + torch.tensor([1.2, -1.0], device=fine.device),
+            tilts=self.to_tilts(_pooled(context)).float().reshape(-1, 2, 2)
             * torch.tensor([0.05, 0.5], device=fine.device)
             + torch.tensor([0.0, -3.0], device=fine.device),
             signature=functional.normalize(_per_cell(self.to_signature(columns)), dim=2),
@@ -130,25 +136,32 @@ class PairHead(nn.Module):
             return (first[..., :DESCRIPTOR] * SHARPNESS) @ second[..., :DESCRIPTOR].transpose(1, 2) + unseen
 
     def refine(self, first: Tensor, second: Tensor, scores: Tensor) -> Matches:
-        best = scores.argmax(dim=2)
+        best = scores.detach().max(dim=2).indices
         nearby = scores.gather(2, self.around[best])
         peak, weights = nearby[..., 4:5], nearby.softmax(dim=2)
         with torch.autocast(first.device.type, enabled=False):
             centroid = weights @ self.steps
-        share = scores.detach().softmax(dim=2).amax(dim=2, keepdim=True)
+        share = scores.detach().softmax(dim=2).gather(2, best[..., None])
         rival = scores.detach().amax(dim=1).gather(1, best)[..., None] - peak
         flat = best + CELLS * torch.arange(best.shape[0], device=best.device)[:, None]
         mine, theirs = first[..., DESCRIPTOR:-1], second[..., DESCRIPTOR:-1].reshape(-1, DETAIL)[flat]
         clues = [mine, theirs, mine * theirs, weights * 3, centroid * 2, (self.grid[best] - self.grid) / 2]
         clues += [peak / 4 - 4, share * 2, rival / 3]
         seen = first[..., -1:]
-        features = self.entry((torch.cat(clues, dim=2) * seen).reshape(-1, ROWS, COLUMNS, 3 * DETAIL + 16).permute(0, 3, 1, 2))
+        features = self.entry(
+            (torch.cat(clues, dim=2) * seen).reshape(-1, ROWS, COLUMNS, 3 * DETAIL + 16).permute(0, 3, 1, 2)
+        )
         for layer in self.layers:
             features = features + layer(features)
         offsets, precisions, found = _per_cell(self.to_matches(features)).split([2, 3, 1], dim=2)
-        overlap = self.to_overlap(functional.adaptive_avg_pool2d(features, 1)).float().reshape(-1)
+        overlap = self.to_overlap(_pooled(features)).float().reshape(-1)
         places = self.grid[best] + centroid + offsets / 4
-        return Matches(places, precisions + torch.tensor([1.0, 1.0, 0.0], device=best.device), (found + 30 * (seen - 1))[..., 0], overlap)
+        return Matches(
+            places,
+            precisions + torch.tensor([1.0, 1.0, 0.0], device=best.device),
+            (found + 30 * (seen - 1))[..., 0],
+            overlap,
+        )
 
 
 class MatcherNetwork(nn.Module):

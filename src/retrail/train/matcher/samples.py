@@ -7,7 +7,6 @@ from nearby under other light, furniture and perhaps another camera, and the tau
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 
 import cv2
 import numpy as np
@@ -18,6 +17,7 @@ from retrail.route.view import CELL, COLUMNS, HEIGHT, ROWS, WIDTH, Viewer, natur
 from retrail.sim.buildings import SEEDS_PER_ATLAS, TRAINING_SEEDS, building, corridor_loop
 from retrail.sim.changes import refurnished, repainted, with_drop
 from retrail.sim.render import Eye, Light, render
+from retrail.sim.robot import with_noise
 from retrail.sim.scene import Scene
 
 VIEWS = 8
@@ -72,7 +72,9 @@ def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
             shots = []
             for _ in range(2):
                 poses = _poses(rng, spots, live, taught, far=kind > 0.72 and rng.random() < 0.5)
-                shots += _two_shots(rng, live, live, rigs[0], poses[0]) + _two_shots(rng, paint, taught, rigs[1], poses[1])
+                shots += _two_shots(rng, live, live, rigs[0], poses[0]) + _two_shots(
+                    rng, paint, taught, rigs[1], poses[1]
+                )
             truths = [_correspondence(shots[a], shots[b]) for a, b in PAIRS]
             sample = {name: np.stack([shot.labels[name] for shot in shots]) for name in shots[0].labels}
             yield sample | {"places": np.stack([t[0] for t in truths]), "visible": np.stack([t[1] for t in truths])}
@@ -99,7 +101,11 @@ def _camera(rng: np.random.Generator, by_hand: bool) -> tuple[Camera, tuple[int,
     if by_hand and rng.random() < 0.15:
         return Camera(rng.uniform(38, 55), rng.uniform(1.1, 1.7)), (100, int(rng.choice([133, 178]))), True
     if by_hand:
-        return Camera(rng.uniform(55, 80), rng.uniform(1.1, 1.7)), (width, round(width * rng.choice([0.75, 0.5625]))), True
+        return (
+            Camera(rng.uniform(55, 80), rng.uniform(1.1, 1.7)),
+            (width, round(width * rng.choice([0.75, 0.5625]))),
+            True,
+        )
     height_m = math.exp(rng.uniform(-2.3, 0.45)) if rng.random() < 0.35 else rng.uniform(0.25, 0.9)
     pitch_deg = rng.uniform(-8, 25) * (rng.random() < 0.3)
     return Camera(rng.triangular(50, 75, 125), height_m, pitch_deg), (width, round(width * shape)), False
@@ -112,7 +118,9 @@ def _poses(rng: np.random.Generator, spots: np.ndarray, live: Scene, taught: Sce
     return [pose, _moved(rng, taught, pose, np.zeros(3), spread)]
 
 
-def _moved(rng: np.random.Generator, scene: Scene, pose: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+def _moved(
+    rng: np.random.Generator, scene: Scene, pose: np.ndarray, mean: np.ndarray, spread: np.ndarray
+) -> np.ndarray:
     """A random move that passes through nothing."""
     move = rng.normal(mean, spread)
     room = scene.plan.ranges(pose[:2], np.array([pose[2] + math.atan2(move[1], move[0])]), 10.0)[0] - 0.25
@@ -123,7 +131,9 @@ def _moved(rng: np.random.Generator, scene: Scene, pose: np.ndarray, mean: np.nd
 def _two_shots(rng: np.random.Generator, scene: Scene, floor: Scene, rig: Rig, pose: np.ndarray) -> list[Shot]:
     light = replace(Light.random(rng), gloss=rng.uniform(0.05, 0.35) * (rng.random() < 0.2))
     stride = rng.choice([0.01, 0.15, 0.25, 0.4])
-    later = _moved(rng, floor, pose, np.array([stride, 0, 0]), np.array([stride / 2, stride / 5, rng.choice([0.03, 0.15, 0.3])]))
+    later = _moved(
+        rng, floor, pose, np.array([stride, 0, 0]), np.array([stride / 2, stride / 5, rng.choice([0.03, 0.15, 0.3])])
+    )
     sensor = Sensor(rng)
     return [_shot(rng, scene, floor, rig, at, light, sensor) for at in (pose, later)]
 
@@ -148,14 +158,7 @@ class Sensor:
         image = cv2.multiply(image, cv2.resize((128 * self.shading).astype(np.uint8), (width, height)), scale=1 / 128)
         if self.blur is not None:
             image = cv2.GaussianBlur(image, (7, 5), self.blur[0], sigmaY=self.blur[1])
-        start = self.rng.integers(len(_grain()) - image.size)
-        grain = _grain()[start : start + image.size].reshape(image.shape)
-        return cv2.addWeighted(image, 1, grain, self.noise / 32, -4 * self.noise)
-
-
-@cache
-def _grain() -> np.ndarray:
-    return np.random.default_rng(0).normal(128, 32, 1 << 20).clip(0, 255).round().astype(np.uint8)
+        return with_noise(image, self.noise, self.rng)
 
 
 def _shot(
@@ -164,11 +167,15 @@ def _shot(
     viewer, camera = rig.viewer, rig.viewer.camera
     assert camera.fov_deg is not None
     (pitch, roll), stated_pitch = rig.tilt + rng.normal(0, rig.sway, 2), math.radians(camera.pitch_deg)
-    eye = Eye(pose[0], pose[1], rig.height_m + rng.normal(0, rig.sway), pose[2], stated_pitch + pitch, roll, camera.fov_deg)
+    eye = Eye(
+        pose[0], pose[1], rig.height_m + rng.normal(0, rig.sway), pose[2], stated_pitch + pitch, roll, camera.fov_deg
+    )
     picture = render(scene, eye, rig.size, light)
     mount = attitude(0, stated_pitch, 0)
     source = np.nan_to_num(viewer.source_pixels).clip(-1, 2000).astype(np.float32)
-    nearness = cv2.remap(picture.nearness, source[..., 0], source[..., 1], cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+    nearness = cv2.remap(
+        picture.nearness, source[..., 0], source[..., 1], cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+    )
     distances = 1 / np.maximum(nearness * (viewer.pixel_rays @ mount[:, 0]), 1 / SKY_M)
     ranges = floor.plan.ranges(pose[:2], pose[2] + viewer.range_bearings, FARTHEST_RANGE_M)
     labels = {

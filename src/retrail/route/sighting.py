@@ -1,0 +1,23 @@
+"""What the matcher makes of one view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrail.route.view import View, Viewer
+
+
+@dataclass(eq=False)
+class Sighting:
+    """Errors of depths and ranges are shares of the value."""
+
+    viewer: Viewer
+    view: View
+    cells: np.ndarray  # features for the pair head
+    signature: np.ndarray  # (COLUMNS, features), for searching a whole route; zero where the camera sees nothing
+    depths_m: np.ndarray  # per cell, horizontal
+    depth_errors: np.ndarray
+    ranges_m: np.ndarray  # free floor along each of the viewer's `range_bearings`
+    range_errors: np.ndarray
+    tilt: np.ndarray  # pitch and roll beyond the stated mounting
+    tilt_errors: np.ndarray
