@@ -1,0 +1,190 @@
+"""Worlds from glTF, GLB, OBJ and PLY files. Every surface is opaque, and one storey is driven: the lowest."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import trimesh
+from trimesh.resolvers import FilePathResolver
+
+from retrail.core.errors import BadInput, require_within
+from retrail.core.pictures import shrink_to
+from retrail.sim.builder import Builder
+from retrail.sim.floor_plan import FloorPlan
+from retrail.sim.levelling import find_floor, guess_up, upright
+from retrail.sim.scene import Kind, Scene
+from retrail.sim.textures import MAX_SIDE, Atlas
+
+MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply")
+MAX_FILE_BYTES = 500_000_000
+MAX_TRIANGLES = 5_000_000
+MAX_TEXELS = 200_000_000  # larger sets of textures are shrunk to fit
+SMALLEST_M, LARGEST_M = 1.5, 500.0
+_COMPRESSIONS = (b"KHR_draco_mesh_compression", b"EXT_meshopt_compression", b"KHR_texture_basisu")
+_EXPORT_AGAIN = "Export it again, for example as GLB from Blender."
+
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True, eq=False)
+class _Mesh:
+    points: np.ndarray  # (triangles, 3, 3)
+    uv: np.ndarray  # (triangles, 3, 2), from the picture's top left
+    tints: np.ndarray  # (triangles, 3, 3)
+    picture: Any  # a Pillow image, or None
+
+
+class _Neighbours(FilePathResolver):
+    """Notes the files that a model names but lacks; trimesh would go on without them."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        self.missing: list[str] = []
+
+    def get(self, name: str) -> bytes:
+        try:
+            return super().get(name.replace("\\", "/"))
+        except (OSError, ValueError):
+            self.missing.append(name.strip())
+            raise
+
+
+def load_mesh(path: str | Path, up: str | None = None, scale: float = 1.0) -> Scene:
+    """Read a model and stand it on z = 0. `scale` is metres per unit; `up` is found from the floor unless given."""
+    path = Path(path)
+    require_within("The scale", scale, 1e-6, 1e6, "Give metres per unit of the file: 0.01 for centimetres.")
+    meshes = _read(path)
+    triangles = np.concatenate([mesh.points for mesh in meshes]) * scale
+    if not SMALLEST_M <= (across := np.ptp(triangles, axis=(0, 1)).max()) <= LARGEST_M:
+        raise BadInput(
+            f"{path} is {across:.3g} m across, but a world must be {SMALLEST_M:g} to {LARGEST_M:g} m. "
+            "If it is not in metres, give its scale: 0.01 for centimetres, 0.001 for millimetres."
+        )
+    if (up := up or guess_up(triangles, "y" if _is_gltf(path) else None)) is None:
+        raise BadInput(f"{path} does not say which way is up, and its shape does not show it. Give its up axis.")
+    # Survey coordinates are too large for the rasteriser's single precision.
+    middle = triangles.mean(axis=(0, 1))
+    middle *= np.abs(middle).max() > 2 * LARGEST_M
+    tilt, floor_m = find_floor((triangles - middle) @ upright(up).T)
+    turn = (tilt @ upright(up)).T
+    return _assemble([replace(m, points=(m.points * scale - middle) @ turn - (0, 0, floor_m)) for m in meshes])
+
+
+def _is_gltf(path: Path) -> bool:
+    return path.suffix.lower() in (".glb", ".gltf")
+
+
+def _read(path: Path) -> list[_Mesh]:
+    if not path.is_file():
+        raise BadInput(f"There is no mesh file at {path}. Check the path.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Decimate it, or cut out a part.")
+    neighbours = _Neighbours(path)
+    try:
+        meshes = _meshes_of(path, neighbours)
+    except BadInput:
+        raise
+    except Exception as error:  # trimesh's parsers fail with whatever a damaged file trips over
+        if not neighbours.missing:
+            raise BadInput(f"{path} is damaged, or not what its name says ({error!r}). {_EXPORT_AGAIN}") from error
+    if neighbours.missing:
+        raise BadInput(f"{path} needs {neighbours.missing[0]}, which is missing. Put it in the same folder.")
+    if not meshes:
+        raise BadInput(f"{path} holds no triangles. If it is a point cloud, make a mesh of it first, as MeshLab can.")
+    if not all(np.isfinite(mesh.points).all() and np.isfinite(mesh.uv).all() for mesh in meshes):
+        raise BadInput(f"{path} has coordinates that are not finite numbers. {_EXPORT_AGAIN}")
+    return meshes
+
+
+def _meshes_of(path: Path, neighbours: _Neighbours) -> list[_Mesh]:
+    if _is_gltf(path):
+        content = path.read_bytes()
+        if used := [name.decode() for name in _COMPRESSIONS if name in content]:
+            raise BadInput(f"{path} is compressed with {used[0]}. Export it again without compression.")
+    model = trimesh.load_scene(path, resolver=neighbours, process=False, split_objects=True)
+    nodes = [model.graph[node] for node in sorted(model.graph.nodes_geometry, key=str)]
+    placed = [(model.geometry[name], pose) for pose, name in nodes if len(getattr(model.geometry[name], "faces", ()))]
+    if (count := sum(len(mesh.faces) for mesh, _ in placed)) > MAX_TRIANGLES:
+        raise BadInput(f"{path} has {count:,} triangles, past the limit of {MAX_TRIANGLES:,}. Decimate it.")
+    return [_surface(mesh, pose, linear=_is_gltf(path)) for mesh, pose in placed]
+
+
+def _surface(mesh: trimesh.Trimesh, pose: np.ndarray, linear: bool) -> _Mesh:
+    """`linear` says that plain colours are linear light, as in glTF, where pictures are always sRGB."""
+    visual: Any = mesh.visual
+    faces, material = mesh.faces, getattr(visual, "material", None)
+    uv, tints, picture = np.zeros((len(faces), 3, 2)), np.ones((len(faces), 3, 3), np.float32), None
+    if visual.kind == "face":
+        tints *= visual.face_colors[:, None, :3] / 255
+    elif visual.kind == "vertex":
+        tints *= visual.vertex_colors[faces, :3] / 255
+    elif material is None:
+        tints *= 0.7
+    else:
+        if visual.uv is not None:
+            picture = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+        if picture is not None:
+            picture.load()
+            uv = visual.uv[faces] * (1, -1) + (0, 1)
+        # Viewers ignore an OBJ's diffuse colour where it has a texture.
+        plain = getattr(material, "baseColorFactor", None if picture else material.main_color)
+        if plain is not None:
+            tints *= plain[:3] / 255
+        if (painted := visual.vertex_attributes.get("color")) is not None:
+            tints *= painted[faces, :3] / (np.iinfo(painted.dtype).max if painted.dtype.kind == "u" else 1)
+    points = trimesh.transform_points(mesh.vertices, pose)[faces]
+    return _Mesh(points, uv, tints ** (1 / 2.2) if linear else tints, picture)
+
+
+def _assemble(meshes: list[_Mesh]) -> Scene:
+    pictures = {id(mesh.picture): mesh.picture for mesh in meshes if mesh.picture is not None}
+    side = MAX_SIDE
+    while sum(min(max(picture.size), side) ** 2 for picture in pictures.values()) > MAX_TEXELS:
+        side //= 2
+    textures = [shrink_to(np.array(picture.convert("RGB")), side) for picture in pictures.values()]
+    builder = Builder(Atlas.of([np.full((1, 1, 3), 255, np.uint8), *textures]))
+    materials = {key: builder.material(texture) for texture, key in enumerate([id(None), *pictures])}
+    for kind, parts in _objects(meshes):
+        builder.begin(kind)
+        for mesh in parts:
+            builder.triangles(mesh.points, materials[id(mesh.picture)], mesh.uv, mesh.tints)
+    return builder.scene()
+
+
+def _objects(meshes: list[_Mesh]) -> list[tuple[Kind, list[_Mesh]]]:
+    """Each mesh is an object, except that what lies on or in a piece of furniture comes and goes with it."""
+    low, high = (np.array([end(mesh.points, axis=(0, 1)) for mesh in meshes]) for end in (np.min, np.max))
+    middle, area = (low + high)[:, :2] / 2, np.prod((high - low)[:, :2], axis=1)
+    furniture = np.array([_furniture_sized(mesh.points) for mesh in meshes])
+    if furniture.all():
+        furniture[:] = False
+    elif furniture.any():  # one tile of a scan may be as small as a sofa, but leaves no floor behind
+        rest = np.concatenate([mesh.points for mesh, loose in zip(meshes, furniture, strict=True) if not loose])
+        furniture &= (
+            FloorPlan.of(rest[rest[..., 2].max(axis=1) < 0.05].reshape(-1, 3, 3), _extent(low, high)).clearance_at(
+                middle
+            )
+            > 0
+        )
+    carrier = np.arange(len(meshes))
+    for piece in np.flatnonzero(furniture):
+        over = np.all((low[piece, :2] < middle) & (middle < high[piece, :2]), axis=1)
+        resting = (low[:, 2] > 0.05) & (low[:, 2] < high[piece, 2] + 0.05) & (high[:, 2] < high[piece, 2] + 1)
+        carrier[over & resting & ~furniture & (area < 1.2 * area[piece])] = piece
+    return [
+        (Kind.FURNITURE if furniture[first] else Kind.STRUCTURE, [meshes[k] for k in np.flatnonzero(carrier == first)])
+        for first in np.unique(carrier)
+    ]
+
+
+def _extent(low: np.ndarray, high: np.ndarray) -> tuple[float, float, float, float]:
+    return low[:, 0].min(), low[:, 1].min(), high[:, 0].max(), high[:, 1].max()
+
+
+def _furniture_sized(points: np.ndarray) -> bool:
+    """It stands on the floor, and is neither as thin as a door nor as tall or long as a wall."""
+    thin, long = sorted(cv2.minAreaRect(points[..., :2].reshape(-1, 2).astype(np.float32))[1])
+    return abs(points[..., 2].min()) < 0.1 and 0.15 < points[..., 2].max() < 2.3 and thin > 0.25 and long < 3.5
