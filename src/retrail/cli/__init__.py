@@ -14,6 +14,10 @@ from retrail.core.errors import RetrailError
 
 # In the order of `retrail --help`.
 COMMAND_MODULES: list[str] = [
+    "drive",
+    "check",
+    "cockpit",
+    "sim",
     "info",
     "export",
 ]
