@@ -47,6 +47,9 @@ class Sample(NamedTuple):
 class ReadOptions:
     fps: float = DEFAULT_FPS
     topics: tuple[str, ...] = ()
+    columns: tuple[tuple[str, str], ...] = ()
+    turn_unit: TurnUnit | None = None
+    left_positive: bool | None = None
 
 
 class Recording(ABC):

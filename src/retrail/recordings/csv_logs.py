@@ -1,0 +1,286 @@
+"""Driving logs that are a CSV table beside pictures: any with named columns, Udacity's simulator's, and JetBot runs."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime, timezone
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from retrail.core.camera import Camera
+from retrail.core.errors import BadInput
+from retrail.recordings import export
+from retrail.recordings.columns import Columns, find_columns, header_place
+from retrail.recordings.driving_log import BAD_RECORDS, DrivingLog, Record, checked_command, read_text
+from retrail.recordings.picture_files import files_in, read_picture
+from retrail.recordings.picture_motion import TRACKING_PX, tracked_points, turn_agreement
+from retrail.recordings.recording import ReadOptions, TurnUnit
+from retrail.recordings.table import HEAD_ROWS, PictureFinder, Row, is_number, names_picture, number, rows_of
+
+_SUFFIXES = {".csv", ".tsv"}
+_UDACITY_TOP_MPH = 30.2
+_SIGN_PAIRS = 200
+
+
+def _head(table: Path) -> list[Row]:
+    with table.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(16_000)
+    return rows_of(text[: text.rfind("\n") + 1] or text, table)[:HEAD_ROWS]
+
+
+def _tables(path: Path, fits: Callable[[Path], bool]) -> list[Path]:
+    """The tables at `path`, a file or a folder, that are of one kind."""
+    found = []
+    for table in files_in(path, _SUFFIXES) if path.is_dir() else [path] * (path.suffix.lower() in _SUFFIXES):
+        try:
+            found += [table] * (table.is_file() and fits(table))
+        except BadInput:
+            continue
+    return found
+
+
+class _TableLog(DrivingLog):
+    def _only(self, tables: list[Path]) -> Path:
+        if len(tables) > 1:
+            raise BadInput(f"{self.path} holds several logs: {', '.join(t.name for t in tables[:8])}. Name the files.")
+        return tables[0]
+
+    def _parsed(
+        self, table: Path, rows: list[Row], parse: Callable[[int, Row], Record], first: int = 0
+    ) -> list[Record]:
+        records = []
+        for index, row in enumerate(rows, first):
+            try:
+                records.append(parse(index, row))
+            except BadInput:
+                raise
+            except (ValueError, IndexError) as error:
+                cause = "too few cells" if isinstance(error, IndexError) else error
+                self.note(BAD_RECORDS, f"{table.name} line {row.line}: {cause}")
+        return records
+
+
+class UdacityLog(_TableLog):
+    """The centre camera. Speed becomes a stick position, as a share of the simulator's top speed."""
+
+    kind = "Udacity simulator log"
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return bool(_tables(path, cls._fits))
+
+    @staticmethod
+    def _fits(table: Path) -> bool:
+        return any(len(row.cells) >= 7 and all(map(names_picture, row.cells[:3])) for row in _head(table))
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._table = self._only(_tables(path, self._fits))
+        self._finder, rows = PictureFinder(self._table), rows_of(read_text(self._table), self._table)
+        first = next(place for place, row in enumerate(rows) if names_picture(row.cells[0]))
+        self._keep(self._parsed(self._table, rows[first:], self._record), TurnUnit.STICK)
+        self.details["sign"] = "right is positive in Udacity's logs, and was turned round"
+
+    def _record(self, index: int, row: Row) -> Record:
+        cells = [cell for cell in row.cells[3:] if cell]
+        if len(cells) < 4:
+            raise IndexError
+        readings = {tuple(map(number, cells))} if len(cells) == 4 else set(filter(_plausible, _rejoined(cells, 4)))
+        if len(readings) > 1:
+            raise BadInput(
+                f"{self._table}, line {row.line}: commas are both decimal marks and separators, so {','.join(cells)} "
+                "can be read in more than one way. Save it with decimal points, or with semicolons between the cells."
+            )
+        if not readings:
+            raise ValueError("too many cells")
+        steering, _, _, mph = readings.pop()
+        command = checked_command(min(mph / _UDACITY_TOP_MPH, 1.0), -steering, TurnUnit.STICK)
+        stamp = re.search(r"[0-9]{4}(_[0-9]{2}){5}_[0-9]{3}(?=\.\w+$)", row.cells[0])
+        taken = stamp and datetime.strptime(stamp[0], "%Y_%m_%d_%H_%M_%S_%f").replace(tzinfo=timezone.utc)
+        return Record(index, self._finder.find(row.cells[0]), command, taken.timestamp() if taken else None)
+
+
+def _rejoined(cells: list[str], count: int) -> Iterator[tuple[float, ...]]:
+    """Every way to read `cells` as `count` numbers, some of which were split at a decimal comma."""
+    if not count or not count <= len(cells) <= 2 * count:
+        yield from [()] * (not cells and not count)
+        return
+    yield from ((number(cells[0]), *rest) for rest in _rejoined(cells[1:], count - 1))
+    if re.fullmatch(r"-?[0-9]+\.[0-9]*[1-9](E-[0-9]+)?", joined := ".".join(cells[:2])):
+        yield from ((float(joined), *rest) for rest in _rejoined(cells[2:], count - 1))
+
+
+def _plausible(reading: tuple[float, ...]) -> bool:
+    steering, throttle, brake, mph = reading
+    return abs(steering) <= 1 and 0 <= throttle <= 1 and 0 <= brake <= 1 and 0 <= mph <= 100
+
+
+class JetBotRuns(_TableLog):
+    """Each run is a folder of numbered pictures, and a table of the same name with rows of `frame,forward,left`."""
+
+    kind = "JetBot runs"
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return bool(cls._runs(path))
+
+    @staticmethod
+    def _runs(path: Path) -> list[Path]:
+        def fits(table: Path) -> bool:
+            rows = _head(table) if table.with_suffix("").is_dir() else []
+            numeric = sum(len(row.cells) >= 3 and all(map(is_number, row.cells[:3])) for row in rows)
+            return 2 * numeric > len(rows) and header_place(rows, {}) is None
+
+        beside = path.resolve().parent / f"{path.resolve().name}.csv"
+        return _tables(path, fits) or _tables(beside, fits)
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        records: list[Record] = []
+        first = 0
+        for self._table in self._runs(path):
+            self._finder, rows = PictureFinder(self._table), rows_of(read_text(self._table), self._table)
+            rows = rows[next(place for place, row in enumerate(rows) if is_number(row.cells[0])) :]
+            records += self._parsed(self._table, rows, self._record, first)
+            first += len(rows)
+        self._keep(records, TurnUnit.STICK)
+        self.details["sign"] = "left is positive in JetBot runs"
+
+    def _record(self, index: int, row: Row) -> Record:
+        _refuse_extra_cells(self._table, row, 3)
+        command = checked_command(number(row.cells[1]), number(row.cells[2]), TurnUnit.STICK)
+        return Record(index, self._finder.find(row.cells[0]), command, run=(self._table, number(row.cells[0]) - index))
+
+
+class CsvLog(_TableLog):
+    kind = "CSV driving log"
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return bool(cls._logs(path))
+
+    @staticmethod
+    def _logs(path: Path) -> list[Path]:
+        """A folder of pictures may hold tables of other things; a folder with no pictures is there for its table."""
+        steered = _tables(path, lambda table: header_place(_head(table), {}) is not None)
+        return steered or ([] if path.is_dir() and files_in(path) else _tables(path, lambda _: True))
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._table = table = self._only(self._logs(path))
+        self._finder, rows, named = PictureFinder(table), rows_of(read_text(table), table), dict(options.columns)
+        place = header_place(rows, named)
+        header = None if place is None else rows[place]
+        rows = [row for row in rows[0 if place is None else place + 1 :] if not header or row.cells != header.cells]
+        if not rows:
+            raise BadInput(f"{table} has no rows of data. Record it again.")
+        first = next((row for row in rows[:HEAD_ROWS] if any(map(names_picture, row.cells))), rows[0])
+        columns = find_columns(table, header, first if header else rows[0], named)
+        if "speed" not in columns.places:
+            self.note("No column is the speed. Name one with --column speed=NAME, or give --speed when driving.")
+        self._columns = columns = replace(columns, unit=options.turn_unit or columns.unit)
+        records = _in_seconds(self._parsed(table, rows, self._record))
+        self._keep(records, columns.unit)
+        self.camera = _exported_camera(table.parent / export.CAMERA)
+        if self.turn_unit is not None and not self._left_is_positive(columns):
+            self._records = [_turned_round(record) for record in self._records]
+
+    def _record(self, index: int, row: Row) -> Record:
+        columns = self._columns
+        _refuse_extra_cells(self._table, row, columns.width)
+        cells = {role: row.cells[place] if place < len(row.cells) else "" for role, place in columns.places.items()}
+        if len(row.cells) <= max(columns.places["image"], columns.places["turn"]):
+            raise IndexError
+        if not cells["image"]:
+            raise ValueError("it names no picture")
+        command, odometry = None, None
+        if cells["turn"] or cells.get("speed"):
+            speed, turn = number(cells.get("speed", "0")), number(cells["turn"])
+            command = checked_command(speed * columns.speed_scale, turn * columns.turn_scale, columns.unit)
+        else:
+            self.note("Frames that no command answered, and so are not samples", f"line {row.line}")
+        if all(cells.get(role) for role in ("x", "y", "yaw")):
+            odometry = number(cells["x"]), number(cells["y"]), number(cells["yaw"])
+            if not np.isfinite(odometry).all():
+                raise ValueError("its odometry is not finite")
+        takeover = cells.get("takeover", "").casefold() in ("1", "1.0", "true", "yes")
+        picture, time = self._finder.find(cells["image"]), _time(cells.get("time", ""))
+        return Record(index, picture, command, time, cells.get("stretch"), takeover, odometry)
+
+    def _left_is_positive(self, columns: Columns) -> bool:
+        if self.options.left_positive is not None:
+            self.details["sign"] = f"{'left' if self.options.left_positive else 'right'} is positive, as was given"
+            return self.options.left_positive
+        agreement = self._agreement()
+        left = columns.left_positive if columns.left_positive is not None or agreement is None else agreement > 0
+        if left is None:
+            raise BadInput(
+                f"Neither the column names of {self._table} nor the motion in its pictures show which way a positive "
+                "turn goes. Say so with --turn-positive left, or --turn-positive right."
+            )
+        found = "the pictures move too little to check that"
+        if agreement is not None:
+            agrees = (agreement > 0) == left
+            found = f"the pictures' motion {'agrees' if agrees else 'DISAGREES'} (correlation {abs(agreement):.2f})"
+            if not agrees:
+                self.note("The pictures turn against the turn column's name. Settle it with --turn-positive.")
+        self.details["sign"] = f"{'left' if left else 'right'} was taken as positive; {found}"
+        return left
+
+    def _agreement(self) -> float | None:
+        pairs = [(a, b) for a, b in pairwise(self._records) if a.run == b.run and a.index + 1 == b.index]
+        tracks, turns = [], []
+        for a, b in pairs[:: 1 + len(pairs) // _SIGN_PAIRS]:
+            before, after = read_picture(a.picture, TRACKING_PX), read_picture(b.picture, TRACKING_PX)
+            if a.command and before is not None and after is not None:
+                tracks.append(tracked_points(before, after))
+                turns.append(a.command.yaw_rate)
+        return turn_agreement(tracks, turns)
+
+
+def _turned_round(record: Record) -> Record:
+    command = record.command
+    return replace(record, command=command and replace(command, yaw_rate=0.0 - command.yaw_rate))
+
+
+def _refuse_extra_cells(table: Path, row: Row, width: int) -> None:
+    if any(row.cells[width:]):
+        raise BadInput(
+            f"{table}, line {row.line} has {len(row.cells)} cells where {width} are expected, as when commas are both "
+            "decimal marks and separators. Save it with decimal points, or with semicolons between the cells."
+        )
+
+
+def _time(cell: str) -> float | None:
+    try:
+        time = number(cell) if is_number(cell) else datetime.fromisoformat(cell.removesuffix("Z")).timestamp()
+    except (ValueError, OverflowError):
+        return None
+    return time if np.isfinite(time) else None
+
+
+def _in_seconds(records: list[Record]) -> list[Record]:
+    """In the order of time, whose unit shows in its steps: no driving log has five seconds between frames."""
+    if len(records) < 2 or any(record.time_s is None for record in records):
+        return records
+    steps = np.diff([record.time_s or 0.0 for record in records])
+    if np.mean(steps < 0) > 0.2:  # sorted in a spreadsheet
+        ordered = sorted(records, key=lambda record: record.time_s or 0.0)
+        return _in_seconds([replace(record, index=index) for index, record in enumerate(ordered)])
+    per_second = next((unit for unit in (1, 1e3, 1e6) if np.median(steps) < 5 * unit), 1e9)
+    return [replace(record, time_s=(record.time_s or 0.0) / per_second) for record in records]
+
+
+def _exported_camera(path: Path) -> Camera:
+    try:
+        fields = json.loads(read_text(path)) if path.is_file() else {}
+        if "format_version" not in fields:
+            return Camera()
+        if fields["format_version"] <= export.FORMAT_VERSION:
+            return Camera.from_dict(fields["camera"])
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise BadInput(f"{path} does not describe a camera ({error}). Mend or remove it.") from error
+    raise BadInput(f"{path} has format {fields['format_version']}, newer than this retrail's. Upgrade retrail.")
