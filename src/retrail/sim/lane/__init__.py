@@ -1,0 +1,1 @@
+"""Generated lane tracks, a human-like demonstrator, and scored laps."""
