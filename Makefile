@@ -4,7 +4,8 @@ DEMO := .venv-demo
 DEV := .venv
 
 # The real programs that tests talk to. A test skips, and says so, where its program is absent.
-DEBIAN_PACKAGES := chromium
+DEBIAN_PACKAGES := chromium g++ libfastrtps-dev python3-rosmaster python3-rospy python3-sensor-msgs \
+	python3-geometry-msgs python3-nav-msgs python3-rosgraph-msgs
 
 .PHONY: demo test debian-packages
 

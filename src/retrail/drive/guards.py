@@ -37,6 +37,19 @@ class Guards:
                 require_within(name, getattr(self, name), 0.01, 1e7, "Give seconds, or inf for no limit.")
 
 
+class DelayMeter:
+    """Delay across two clocks: the quickest frame so far shows the gap between them, and any lag beyond it is delay."""
+
+    def __init__(self, same_clock: bool = False) -> None:
+        self._gap_s = self._largest_gap_s = 0.0 if same_clock else math.inf
+        self._measured_at = math.inf
+
+    def delay_s(self, stamp: float, now: float) -> float:
+        drift_s, self._measured_at = CLOCK_DRIFT * max(now - self._measured_at, 0.0), now
+        self._gap_s = min(self._gap_s + drift_s, now - stamp, self._largest_gap_s)
+        return now - stamp - self._gap_s
+
+
 class FrameGuard:
     """Notices frames that are old, repeated or frozen."""
 
@@ -45,7 +58,7 @@ class FrameGuard:
         self.age_s = 0.0
         self._stamp: float | None = None
         self._judged_at = 0.0
-        self._clock_gap = self._largest_clock_gap = 0.0
+        self._meter = DelayMeter()
         self._pixels = b""
         self.thaw()
 
@@ -61,14 +74,12 @@ class FrameGuard:
     def fault(self, frame: Frame, now: float, moving: Command) -> str:
         """What is wrong with `frame`, or "". `now` is the link's clock, and `moving` the command in force."""
         if self._stamp is None:
-            lag = now - frame.time_s
-            if abs(lag) > UNRELATED_CLOCKS_S or not self._guards.synced_clocks:
-                self._clock_gap, self._largest_clock_gap = lag, math.inf
+            self._meter = DelayMeter(self._guards.synced_clocks and abs(now - frame.time_s) < UNRELATED_CLOCKS_S)
             self._judged_at = now
         elif frame.time_s <= self._stamp:
             return "The camera's time stamps stand still or run backwards. Restart the camera's driver."
         elapsed_s, self._judged_at, self._stamp = max(now - self._judged_at, 0.0), now, frame.time_s
-        self._measure_age(now - frame.time_s, elapsed_s)
+        self.age_s = self._meter.delay_s(frame.time_s, now)
         self._watch_pixels(frame, elapsed_s, moving)
         if self.age_s >= self._guards.command_life_s:
             return (
@@ -78,11 +89,6 @@ class FrameGuard:
         if self.frozen:
             return "The picture did not change while the robot was told to move. The camera is frozen, or it is stuck."
         return ""
-
-    def _measure_age(self, lag_s: float, elapsed_s: float) -> None:
-        """The quickest frame so far shows the gap between the clocks; any lag beyond that is delay."""
-        self._clock_gap = min(self._clock_gap + CLOCK_DRIFT * elapsed_s, lag_s, self._largest_clock_gap)
-        self.age_s = lag_s - self._clock_gap
 
     def _watch_pixels(self, frame: Frame, elapsed_s: float, moving: Command) -> None:
         pixels = frame.image[::5].tobytes()

@@ -42,6 +42,10 @@ class Link(Protocol):
         """Why the vehicle must not carry out `command` now, or "" if it may."""
         return ""
 
+    def awaits_handover(self) -> bool:
+        """Whether the veto only waits for a person to hand the vehicle over, rather than showing a fault."""
+        return False
+
     def overheard(self) -> Command | None:
         """The command that someone else, such as a joystick, is giving the vehicle."""
         return None

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from retrail.core.errors import BadInput
 from retrail.core.frame import Frame
@@ -39,6 +39,19 @@ def drive(
     catching = not link.lockstep if catch_signals is None else catch_signals
     with on_quit_signals(run.quit) if catching else nullcontext():
         return run.to_its_end()
+
+
+def wait_for_camera(link: Link, wake_s: float) -> Frame:
+    """The first readable frame, by which time `link.camera` is known. Raises LinkError if none comes."""
+    clock, fault = link.now if link.lockstep else time.monotonic, ""
+    deadline = clock() + wake_s
+    while clock() < deadline:
+        try:
+            if frame := link.observe(POLL_S):
+                return frame
+        except BadInput as error:
+            fault = str(error)
+    raise LinkError(f"No usable picture came in {wake_s:g} s. {fault or link.why_no_frames()}")
 
 
 class _Ended(BaseException):
@@ -88,12 +101,13 @@ class _Run:
         except LinkError as error:
             outcome, reason = Outcome.ABORTED, str(error)
         finally:
-            self._control.abort_reason = None
+            cancelled, self._control.abort_reason = self._control.abort_reason is not None, None
         duration_s = self._clock() - self._started_at if self._frames else 0.0
-        counts = self._frames, self._dropped
-        result = Result(outcome, reason, duration_s, self._sender.distance_m, self._progress, *counts, (*self._marks,))
+        account = duration_s, self._sender.distance_m, self._progress, self._frames, self._dropped, tuple(self._marks)
+        result = Result(outcome, reason, *account, cancelled=cancelled and outcome is Outcome.ABORTED)
         if self._pilot:
-            self._link.report({"status": outcome.value, "reason": reason, "progress": self._progress, "ended": True})
+            with suppress(LinkError, OSError):  # a broken link must not hide the result
+                self._link.report({"status": outcome.value, "reason": reason, "ended": True})
         return result
 
     def _turn(self) -> None:

@@ -60,6 +60,7 @@ class Result:
     frames: int = 0
     dropped_frames: int = 0
     marks: tuple[str, ...] = ()
+    cancelled: bool = False  # aborted on request or by a signal, rather than by a fault
 
     @property
     def arrived(self) -> bool:

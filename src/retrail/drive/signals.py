@@ -22,3 +22,8 @@ def on_quit_signals(handle: Callable[[str], None]) -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler or signal.SIG_DFL)
+
+
+def interrupt(signal_name: str) -> None:
+    """A handler that makes every signal to quit unwind the program, as Ctrl-C does."""
+    raise KeyboardInterrupt(signal_name)
