@@ -19,7 +19,7 @@ MATCH_FREEDOM = 3.0  # of the Student distribution that match errors are trained
 LENIENCE_FROM_NOTHING = (400.0, 80.0, 12.0, 3.0, 1.0, 1.0)  # outliers are let in at first, and shut out by degrees
 LENIENCE_FROM_A_GUESS = (30.0, 3.0, 1.0)
 AGREEMENT = 6.0  # squared, whitened error at which a cell half counts as support
-SHARED_ERRORS = 4.0  # neighbouring cells err together, so the true variance is larger than the sum says
+SHARED_ERRORS = 30.0  # neighbouring cells err together, so the true variance is larger than the sum says
 _NEXT, _LAST = [1, 2, 0], [2, 0, 1]
 
 
@@ -38,6 +38,16 @@ class Relation:
     @property
     def agreement(self) -> float:
         return self.support / (self.offered + 1)
+
+    @property
+    def plausible(self) -> bool:
+        """Good enough to use where the pose was expected anyway."""
+        return self.overlap > 2.0 and self.support > 8 and self.agreement > 0.55
+
+    @property
+    def convincing(self) -> bool:
+        """Good enough to believe with nothing else to go on."""
+        return self.overlap > 5.5 and self.support > 22 and self.agreement > 0.65
 
 
 def solve(

@@ -36,6 +36,7 @@ class Roadmap:
         neighbours = padded[cells[:, :1] + 2 + steps[:, 0], cells[:, 1:] + 2 + steps[:, 1]]
         self._ends, joined = neighbours[neighbours >= 0], neighbours >= 0
         self._lengths = np.broadcast_to(np.hypot(*steps.T) * GRID_CELLS * CELL_M, joined.shape)[joined]
+        self._goal: int | None = None
         self._rows = np.concatenate([[0], np.cumsum(joined.sum(axis=1))])
 
     def nearest(self, point: ArrayLike) -> int:
@@ -51,7 +52,12 @@ class Roadmap:
         straight = float(np.hypot(*(a - b)))
         if self.plan.clearance_at(np.linspace(a, b, int(straight / CELL_M) + 2)).min() > 0.1:
             return straight
-        return max(straight, float(self.search(self.nearest(a), np.ones(len(self.points)))[0][self.nearest(b)]))
+        if self._goal != (goal := self.nearest(b)):
+            self._goal, self._to_goal_m = goal, self.search(goal, np.ones(len(self.points)))[0]
+        return max(
+            straight,
+            float(self._to_goal_m[(np.hypot(*(self.points - a).T) + 1e3 * np.isinf(self._to_goal_m)).argmin()]),
+        )
 
     def wander(self, rng: np.random.Generator, length_m: float) -> np.ndarray:
         """Points (N, 2) along a smooth way of that length. It prefers new ground, but long ones cross themselves."""
@@ -74,13 +80,18 @@ class Roadmap:
             reach, previous = self.search(nodes[-1], costs, limit=90)
             far = np.flatnonzero(np.isfinite(reach) & (reach >= np.quantile(reach[np.isfinite(reach)], 0.4)))
             roominess = self._costs[far] ** -6 * (1.05 - used[far])
-            leg = [int(rng.choice(far, p=roominess / roominess.sum()))]
-            while leg[-1] != nodes[-1]:
-                leg.append(previous[leg[-1]])
+            leg = _traced(previous, int(rng.choice(far, p=roominess / roominess.sum())))
             if len(leg) < 5 and so_far == 0:
                 break  # a closet
-            nodes += leg[-2::-1]
+            nodes += leg
         return self.points[nodes]
+
+    def through(self, waypoints: list[np.ndarray]) -> np.ndarray:
+        """Points (N, 2) along a smooth way that passes near each waypoint in turn."""
+        nodes = [self.nearest(waypoints[0])]
+        for waypoint in waypoints[1:]:
+            nodes += _traced(self.search(nodes[-1], self._costs)[1], self.nearest(waypoint))
+        return self._smoothed(self.points[nodes])
 
     def _smoothed(self, path: np.ndarray) -> np.ndarray:
         for _ in range(6 if len(path) > 4 else 0):
@@ -91,6 +102,14 @@ class Roadmap:
                     0.55 - probes.mean(axis=1, keepdims=True), 0
                 )
         return resampled(gaussian_filter1d(resampled(path), 1.0, axis=0, mode="nearest"))
+
+
+def _traced(previous: np.ndarray, end: int) -> list[int]:
+    """The nodes of the way that a search found to `end`, without its start."""
+    nodes = [end]
+    while previous[nodes[-1]] >= 0:
+        nodes.append(previous[nodes[-1]])
+    return nodes[-2::-1]
 
 
 def resampled(path: np.ndarray) -> np.ndarray:

@@ -63,9 +63,7 @@ def quantised(
                 Examples(),
                 quant_format=quantization.QuantFormat.QOperator,
                 op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
-                nodes_to_exclude=[
-                    node.name for node in model.graph.node if any(part in node.name for part in keep_float)
-                ],
+                nodes_to_exclude=_float_nodes(model, keep_float),
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights cannot overflow on processors without VNNI
                 activation_type=quantization.QuantType.QUInt8,
@@ -74,6 +72,18 @@ def quantised(
             return onnx.load(target)
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _float_nodes(model: onnx.ModelProto, keep_float: list[str]) -> list[str]:
+    """Those named, and sums of anything but feature maps."""
+    feature_maps, names = set[str](), []
+    for node in model.graph.node:
+        other_sum = node.op_type == "Add" and not feature_maps.intersection(node.input)
+        if other_sum or any(part in node.name for part in keep_float):
+            names.append(node.name)
+        elif node.op_type in ("Conv", "Relu", "Add", "MaxPool"):
+            feature_maps.update(node.output)
+    return names
 
 
 def save_model(model: onnx.ModelProto, path: str | Path, kind: str, about: dict[str, Any]) -> None:

@@ -1,0 +1,134 @@
+"""Everything that the route pilot knows: how it has moved, where it is, how sure that is, and what is in the way."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrail.core.frame import Frame
+from retrail.core.geometry import between, compose, rotation, to_body, to_world
+from retrail.core.pilot import Command
+from retrail.route.course import Course
+from retrail.route.dynamics import Actuation, Dynamics
+from retrail.route.finder import Finder
+from retrail.route.matcher import Pairing
+from retrail.route.memory import Memory
+from retrail.route.obstacles import Obstacles
+from retrail.route.odometer import Motion, Odometer
+from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
+from retrail.route.sighting import Sighting
+from retrail.route.tracker import Tracker
+
+
+@dataclass
+class Doubt:
+    """What has happened since a taught view last confirmed the pose."""
+
+    driven_m: float = 0.0
+    unseen_m: float = 0.0  # driven while the pictures showed no motion
+    unmatched_m: float = 0.0  # driven while a taught view should have matched
+    broken: bool = False
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What lies ahead, in the frame of the body as the commands already sent will leave it."""
+
+    way: Way
+    left_m: float  # to the next sharp corner, or to the goal
+    last_leg: bool
+    clearance_at: Callable[[np.ndarray], np.ndarray]
+
+
+class Navigator:
+    """Tracks the robot on `course`, or searches for it while `finder` is set."""
+
+    def __init__(self, course: Course, memory: Memory, actuation: Actuation) -> None:
+        self.course, self.memory = course, memory
+        self.dynamics, self.odometer, self.obstacles = Dynamics(actuation), Odometer(rigid=True), Obstacles()
+        route, camera = memory.route, memory.camera
+        measured = all(key.measured for key in route.key_frames[1:])
+        self.tracker = Tracker(course, 0.12 if measured or route.camera == camera else 0.3)
+        self.finder: Finder | None = Finder(course, memory, expected=0.0)
+        self.doubt, self.confirmations = Doubt(), 0
+        self.matched_key: int | None = None
+        self.turned = 0.0  # in all, unsigned
+        self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
+        self._unmapped = 1.0
+        assert camera.fov_deg is not None and route.camera.fov_deg is not None
+        self.widest_turn = 0.33 * min(math.radians(camera.fov_deg + route.camera.fov_deg), 2 * memory.span)
+
+    def search(self) -> None:
+        self.finder, self.matched_key = Finder(self.course, self.memory, self.tracker.along), None
+
+    def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float] = (0.15, 0.15, 0.06)) -> None:
+        self.tracker.place(pose, along, errors)
+        self.finder, self.doubt = None, Doubt()
+
+    def observe(self, frame: Frame, applied: Command) -> None:
+        live = self.memory.see(frame.image)
+        self._steady_tilt(live)
+        move, errors = self.dynamics.predict(frame, applied)
+        self.odometer.expect(move, errors)
+        unit = self.dynamics.metres_per_seen
+        anchor = self.odometer.pairing(unit)
+        expected = self.tracker.after(move)
+        stop = None if self.finder else self.tracker.next_stop(expected, self.widest_turn)
+        taught = []
+        if stop is not None:
+            guess = self.tracker.expected(expected, stop) / (unit, unit, 1)
+            taught = [Pairing(self.memory.sighting(int(self.course.keys[stop])), guess)]
+        relations = self.memory.matcher.relate(live, anchor + taught)
+
+        step = relations[0] if anchor else None
+        self.dynamics.learn(anchor[0].other if anchor else None, step)
+        motion = self.odometer.correct(live, step, unit)
+        self.turned += abs(motion.move[2])
+        self._map(live, motion)
+        if self.finder:
+            self.finder.look(live, motion.move)
+            return
+        self.tracker.advance(motion)
+        if stop is not None and self.tracker.correct(stop, relations[-1], unit):
+            self.doubt, self.matched_key = Doubt(), int(self.course.keys[stop])
+            self.confirmations += 1
+            return
+        # A robot that is told to move and does not see itself move has as much cause for doubt.
+        driven_m = max(math.hypot(motion.move[0], motion.move[1]), math.hypot(move[0], move[1]))
+        self.doubt.driven_m += driven_m
+        self.doubt.unseen_m += driven_m * (not motion.seen)
+        self.doubt.unmatched_m += driven_m * (stop is not None)
+        self.doubt.broken |= motion.broken
+
+    def _steady_tilt(self, live: Sighting) -> None:
+        """A robot's camera is bolted on, so the mean of the matcher's estimates is better than any one."""
+        weight = 1 / (live.tilt_errors**2 + 0.005**2)
+        self._tilt_weight = 0.99 * self._tilt_weight + weight
+        live.tilt = self._tilt = self._tilt + (live.tilt - self._tilt) * weight / self._tilt_weight
+
+    def _map(self, live: Sighting, motion: Motion) -> None:
+        moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
+        self._unmapped += max(moved, self.dynamics.period_s / 0.3)
+        if self._unmapped >= 0.8:
+            self.obstacles.add(live, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
+            self._unmapped = 0.0
+
+    def outlook(self, radius_m: float) -> Outlook:
+        pending, tracker = self.dynamics.pending(), self.tracker
+        pose, mapped_pose, scale = tracker.after(pending), compose(self.odometer.pose, pending), tracker.scale
+        start, _ = self.course.nearest(pose, tracker.along, min(tracker.along + 0.5 * scale, tracker.leg_end))
+        left_m = max(tracker.leg_end - start, 0) / scale
+        stations = np.arange(0, min(left_m + STATION_M, HORIZON_M) + 1e-6, STATION_M)
+        line, directions = self.course.points(start + stations.clip(0.05, max(left_m - 0.05, 0)) * scale)
+
+        def clearance_at(points: np.ndarray) -> np.ndarray:
+            return self.obstacles.clearance_at(to_world(mapped_pose, points))
+
+        way = plan(to_body(pose, line) / scale, directions @ rotation(pose[2]), clearance_at, radius_m)
+        return Outlook(way, left_m, tracker.leg_end == self.course.length, clearance_at)
+
+    def seen_from_here(self, pose: np.ndarray) -> np.ndarray:
+        """A pose of the course, in metres, from where the commands already sent will leave the robot."""
+        scale = self.tracker.scale
+        return between(self.tracker.after(self.dynamics.pending()), pose) / (scale, scale, 1)

@@ -1,0 +1,77 @@
+"""A small map of what stands round the robot, which remembers what has passed out of view."""
+
+import math
+
+import cv2
+import numpy as np
+
+from retrail.core.geometry import to_world
+from retrail.route.sighting import Sighting
+from retrail.route.view import COLUMNS, RANGES, ROWS
+
+CELL_M, SIDE = 0.05, 128
+FARTHEST_M = 2.8
+OCCUPIED, CERTAIN = 1.0, 3.0
+TALL, LOW = 0, 1
+
+
+class Obstacles:
+    """Evidence per cell, in the odometer's frame.
+
+    Close in, the floor is below the picture. Seeing nothing there shows that a tall thing has gone, but says nothing
+    of a low one or of a drop, so the two are kept apart.
+    """
+
+    def __init__(self) -> None:
+        self._evidence = np.zeros((2, SIDE, SIDE), np.float32)
+        self._corner = np.array([-SIDE // 2, -SIDE // 2])  # in cells
+        self._clearance = np.full((SIDE, SIDE), np.inf, np.float32)
+
+    def forget(self) -> None:
+        self._evidence[:] = 0
+        self._clearance[:] = np.inf
+
+    def add(self, live: Sighting, pose: np.ndarray, metres_per_seen: float, weight: float) -> None:
+        """`weight` is how much of a fresh look this view is, up to 1."""
+        self._centre_on(pose)
+        viewer, seen = live.viewer, live.viewer.range_seen
+        ranges, errors = (live.ranges_m * metres_per_seen)[seen], live.range_errors[seen]
+        rays = np.stack([np.cos(viewer.range_bearings[seen]), np.sin(viewer.range_bearings[seen])], axis=1)
+
+        def cells(distances: np.ndarray) -> np.ndarray:
+            points = to_world(pose, rays * distances[:, None] + (viewer.camera.forward_m, 0))
+            return np.rint(points / CELL_M - self._corner).astype(np.int32)
+
+        free_m = np.minimum(ranges * (1 - np.minimum(errors, 0.6)) - CELL_M, FARTHEST_M)
+        free_to, freed = cells(free_m), np.zeros((2, SIDE, SIDE), np.uint8)
+        for layer, nearest_m in ((TALL, 0.0), (LOW, viewer.nearest_floor_m)):
+            cv2.fillPoly(
+                freed[layer], [np.vstack([free_to, cells(np.minimum(free_m, nearest_m))[::-1]])], 1, cv2.LINE_4
+            )
+        self._evidence -= freed * np.float32(0.6 * weight)
+
+        depths = live.depths_m.reshape(ROWS, COLUMNS)[np.abs(viewer.geometry[2, :, 0] + 0.1).argmin()]
+        tall = (depths.repeat(RANGES // COLUMNS) < 1.25 * live.ranges_m)[seen] | (ranges < 0.8 * viewer.nearest_floor_m)
+        sure = np.clip(0.2 / (errors * ranges + 0.05), 0, 1) * (ranges < FARTHEST_M) * (errors < 0.45)
+        columns, rows = cells(np.minimum(ranges, FARTHEST_M)).clip(1, SIDE - 2).T
+        hits = np.zeros((2, SIDE, SIDE), np.float32)
+        hits[np.where(tall, TALL, LOW), rows, columns] = sure * weight
+        self._evidence += cv2.dilate(hits.reshape(-1, SIDE), np.ones((3, 3), np.uint8)).reshape(hits.shape)
+        np.clip(self._evidence, 0, CERTAIN, out=self._evidence)
+        free = (self._evidence[TALL] + self._evidence[LOW] < OCCUPIED).view(np.uint8)
+        self._clearance = (cv2.distanceTransform(free, cv2.DIST_L2, 3) + 1) * np.float32(CELL_M)  # hits were widened
+
+    def clearance_at(self, points: np.ndarray) -> np.ndarray:
+        cells = np.rint(points / CELL_M - self._corner).astype(int).clip(0, SIDE - 1)
+        return self._clearance[cells[..., 1], cells[..., 0]]
+
+    def occupied_points(self) -> np.ndarray:
+        return (np.argwhere(self._evidence.sum(axis=0) >= OCCUPIED)[:, ::-1] + self._corner) * CELL_M
+
+    def _centre_on(self, pose: np.ndarray) -> None:
+        shift = np.rint(pose[:2] / CELL_M).astype(int) - SIDE // 2 - self._corner
+        if math.hypot(*shift) > 4:
+            self._corner += shift
+            slide = np.array([[1, 0, -shift[0]], [0, 1, -shift[1]]], float)
+            for layer in self._evidence:
+                layer[:] = cv2.warpAffine(layer, slide, (SIDE, SIDE), flags=cv2.INTER_NEAREST)

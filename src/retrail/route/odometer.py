@@ -1,0 +1,88 @@
+"""Visual odometry against an anchor view, fused with whatever else predicts the motion."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrail.core.geometry import between, compose, wrap
+from retrail.route.matcher import Pairing
+from retrail.route.pose_solver import Relation
+from retrail.route.sighting import Sighting
+
+RENEW_M, RENEW_TURN = 0.25, 0.25  # small moves are measured no better than larger ones, so errors add up per anchor
+DEPTH_ERROR = 0.1  # shared by a whole view
+
+
+@dataclass(frozen=True, slots=True)
+class Motion:
+    """A move since the previous frame. `seen` means that the pictures confirmed it.
+
+    `broken` means that the view, from being rich in detail, changed beyond recognition: the robot may be anywhere.
+    """
+
+    move: np.ndarray
+    variances: np.ndarray  # added to those of x, y and yaw
+    seen: bool
+    broken: bool
+
+
+class Odometer:
+    """Call `expect` with the predicted move, relate the new view to `pairing`, then call `correct`."""
+
+    def __init__(self, rigid: bool) -> None:
+        """`rigid` says that the camera is fixed to a robot, so that its tilt and height do not change."""
+        self._rigid = rigid
+        self.pose = np.zeros(3)  # from the first frame
+        self._anchor: Sighting | None = None
+        self._was_rich = False
+        self._restart(None)
+
+    def _restart(self, anchor: Sighting | None) -> None:
+        self._anchor = anchor
+        self._offset, self._reckoned, self._reckoned_errors, self._reported = np.zeros((4, 3))
+        self._expected = self._offset
+
+    def expect(self, move: np.ndarray, errors: np.ndarray) -> None:
+        """`errors` are standard deviations. They add up linearly, since a wrong gain errs the same way every time."""
+        self._move, self._errors = move, errors
+        self._expected, self._reckoned = compose(self._offset, move), compose(self._reckoned, move)
+        self._reckoned_errors = self._reckoned_errors + errors
+
+    def skip(self, move: np.ndarray) -> None:
+        """Take a move on trust, with no picture."""
+        self.pose = compose(self.pose, move)
+        self._restart(None)
+
+    def pairing(self, metres_per_seen: float = 1.0) -> list[Pairing]:
+        if self._anchor is None:
+            return []
+        guess = self._expected / (metres_per_seen, metres_per_seen, 1) if self._rigid else None
+        return [Pairing(self._anchor, guess, self._rigid)]
+
+    def correct(self, live: Sighting, relation: Relation | None, metres_per_seen: float = 1.0) -> Motion:
+        if relation is None or not relation.plausible:
+            self.pose = compose(self.pose, self._move)
+            broken = self._was_rich and relation is not None
+            self._was_rich = False
+            self._restart(live)
+            return Motion(self._move, 3 * self._errors**2, seen=False, broken=broken)
+
+        seen = relation.pose * (metres_per_seen, metres_per_seen, 1)
+        offset, variances = self._fused(seen, relation)
+        move, added = between(self._offset, offset), np.maximum(variances - self._reported, 0)
+        self.pose, self._offset, self._reported = compose(self.pose, move), offset, self._reported + added
+        self._was_rich = relation.convincing
+        if math.hypot(offset[0], offset[1]) > RENEW_M or abs(offset[2]) > RENEW_TURN or not relation.convincing:
+            self._restart(live)
+        return Motion(move, added, seen=True, broken=False)
+
+    def _fused(self, seen: np.ndarray, relation: Relation) -> tuple[np.ndarray, np.ndarray]:
+        vision = relation.covariance + DEPTH_ERROR**2 * np.outer(seen * (1, 1, 0), seen * (1, 1, 0))
+        surprise = seen - self._reckoned
+        surprise[2] = wrap(surprise[2])
+        reckoning = self._reckoned_errors**2 + 1e-6
+        if relation.convincing:  # wheels slip, and robots are bumped and pushed; then the picture is right
+            reckoning = np.maximum(reckoning, surprise**2 / 4 - 2 * vision.diagonal())
+        gain = np.diag(reckoning) @ np.linalg.inv(np.diag(reckoning) + vision)
+        return self._reckoned + gain @ surprise, (gain @ vision).diagonal()

@@ -1,0 +1,285 @@
+"""The route pilot: what to do, given what the navigator knows.
+
+Each behaviour is a generator that yields one answer per frame, so that it reads in the order in which it happens.
+"""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from retrail.core.camera import Camera
+from retrail.core.errors import BadInput, require_within
+from retrail.core.frame import Frame
+from retrail.core.geometry import wrap
+from retrail.core.pilot import STOP, Command, Status, Step, Vehicle
+from retrail.route.course import Course
+from retrail.route.dynamics import Actuation
+from retrail.route.loops import closure_of
+from retrail.route.matcher import Matcher, default_matcher
+from retrail.route.memory import Memory
+from retrail.route.navigator import Navigator, Outlook
+from retrail.route.planner import STATION_M
+from retrail.route.route import Route
+from retrail.route.steering import Steering, point_along
+
+MAX_STOPS = 1_000_000
+SEARCH_RATE = 0.7  # rad/s
+SEARCH_AGAIN_S = 10.0
+STANDOFF_M = 0.5  # between the robot and what blocks it
+GLANCE_ERRORS_M = 0.17, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
+DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.3
+
+
+class Answer(NamedTuple):
+    command: Command
+    status: Status = Status.DRIVING
+    reason: str = ""
+
+
+Behaviour = Generator[Answer, None, bool]
+
+
+class RoutePilot:
+    """Repeats `route`, or with `home` returns along it.
+
+    `to` names a mark to stop at. `laps` drives a closed loop that many times. A vehicle that may reverse backs home;
+    any other turns round, and glances behind now and then to check where it is.
+    """
+
+    def __init__(
+        self,
+        route: Route,
+        camera: Camera,
+        vehicle: Vehicle,
+        home: bool = False,
+        *,
+        to: str | None = None,
+        laps: int = 1,
+        matcher: Matcher | None = None,
+        actuation: Actuation | None = None,
+    ) -> None:
+        _require_drivable(route, camera, vehicle, home)
+        require_within("laps", laps, 1, MAX_STOPS // len(route), "Give the number of times round.")
+        self.route, self.camera, self.vehicle, self.home = route, camera, vehicle, home
+        self._matcher, self._actuation = matcher or default_matcher(), actuation or Actuation()
+        goal = (0 if home else len(route) - 1) if to is None else route.key_of(to)
+        if laps == 1 and goal == (len(route) - 1 if home else 0):
+            other = "`retrail repeat`" if home else "`retrail home`"
+            raise BadInput(f"The mark {to!r} is where this run would start. Use {other} to drive to it.")
+        self.course = Course.of(route, home, goal, int(laps), closure_of(route, self._matcher) if laps > 1 else None)
+        self._reverse = home and vehicle.may_reverse
+        self._navigator: Navigator | None = None
+        self._mission = self._run()
+        self._command, self._time_s = STOP, 0.0
+        self._marks = list(self.course.marks)
+        self._excused_m = 0.0
+        self.glances = 0
+
+    def step(self, frame: Frame, applied: Command | None = None) -> Step:
+        """`applied` is the command really sent since the previous frame; None means the pilot's own."""
+        if not isinstance(frame, Frame):
+            raise BadInput(f"step takes a Frame, not {type(frame).__name__}. Pass Frame(image, time_s).")
+        self._time_s = frame.time_s
+        self.navigator_for(frame).observe(frame, self._command if applied is None else applied)
+        self._command, status, reason = next(self._mission, Answer(STOP, Status.ARRIVED))
+        progress = 1.0 if status is Status.ARRIVED else self._nav.tracker.along / self.course.length
+        return Step(self._command, status, progress, reason, self._mark_passed(status))
+
+    def mind_picture(self) -> np.ndarray | None:
+        key = self._navigator.matched_key if self._navigator else None
+        return None if key is None else self.route.key_frames[key].image
+
+    def navigator_for(self, frame: Frame) -> Navigator:
+        """The navigator, which is made when the first frame shows the camera's picture size."""
+        if self._navigator is None:
+            memory = Memory(self.route, self.camera, (frame.image.shape[1], frame.image.shape[0]), self._matcher)
+            self._navigator = Navigator(self.course, memory, self._actuation)
+            self._steering = Steering(self.vehicle, self._navigator.dynamics, self._reverse)
+        return self._navigator
+
+    @property
+    def _nav(self) -> Navigator:
+        assert self._navigator is not None
+        return self._navigator
+
+    def _mark_passed(self, status: Status) -> str | None:
+        if not self._marks or self._nav.finder:
+            return None
+        at_goal = self._marks[0][0] >= self.course.length
+        if status is Status.ARRIVED or (not at_goal and self._nav.tracker.along >= self._marks[0][0]):
+            return self._marks.pop(0)[1]
+        return None
+
+    def _run(self) -> Behaviour:
+        yield from self._search(Status.SEARCHING)
+        while not (yield from self._drive()):
+            self._nav.search()
+            yield from self._search(Status.LOST)
+        return True
+
+    def _search(self, status: Status) -> Behaviour:
+        """Stand, look all round, wait, and look again, until the route is found."""
+        nav, started_s = self._nav, self._time_s
+        finder, turned_before, looked_round = nav.finder, nav.turned, False
+        reason = "No taught view matches this one. Put the robot on the route, facing the way that it was taught."
+        while finder and not (found := finder.verdict(looked_round)):
+            pivots = self.vehicle.turns_on_the_spot
+            if self._time_s - started_s < 0.5 or (not finder.indexed and not finder.best):
+                command = STOP
+            elif pivots and nav.turned - turned_before < math.tau + 0.3:
+                command = self._steering.turn(math.pi, SEARCH_RATE)
+            else:
+                command, looked_round = STOP, True
+                if pivots and finder.verdict(looked_round):
+                    continue
+                if self._time_s - started_s > SEARCH_AGAIN_S + math.tau / SEARCH_RATE:
+                    started_s, turned_before, status = self._time_s, nav.turned, Status.LOST
+            yield Answer(command, status, reason)
+        if finder and found:
+            along = float(self.course.along[found.stop])
+            nav.settle(found.pose, self.course.nearest(found.pose, max(along - 1.5, 0), along + 1.5)[0])
+            nav.matched_key, self._excused_m = int(self.course.keys[found.stop]), 0.0
+            self._marks = [mark for mark in self._marks if mark[0] >= nav.tracker.along - 1.0]
+        return True
+
+    def _drive(self) -> Behaviour:
+        """To the goal. False if the robot gets lost on the way."""
+        nav, blocked_since_s = self._nav, math.inf
+        while True:
+            outlook = nav.outlook(self.vehicle.radius_m)
+            if self._in_doubt(outlook):
+                if not (yield from self._glance()):
+                    return False
+                continue
+            if outlook.last_leg and outlook.left_m < self._steering.lookahead_m():
+                arrived = yield from self._dock()
+                if arrived is not None:
+                    return arrived
+                continue
+            if command := self._along(outlook):
+                blocked_since_s = math.inf
+                yield Answer(command)
+            elif nav.doubt.driven_m > self._excused_m + 0.5 or nav.doubt.broken:  # the fault may be in the position
+                if not (yield from self._glance()):
+                    return False
+                yield Answer(STOP)
+            else:
+                blocked_since_s = min(blocked_since_s, self._time_s)
+                yield Answer(STOP, Status.BLOCKED, "Something is in the way, with no room to pass.")
+
+    def _along(self, outlook: Outlook) -> Command | None:
+        """The command that follows the way ahead, or None if there is none."""
+        way, lookahead_m = outlook.way, self._steering.lookahead_m()
+        free_m = STATION_M * (len(way.points) - 1) - STANDOFF_M if way.blocked else math.inf
+        if free_m <= 0:
+            return None
+        target = point_along(way.points, lookahead_m)
+        return self._steering.towards(target, min(free_m, max(outlook.left_m, math.hypot(*target))), outlook)
+
+    def _in_doubt(self, outlook: Outlook) -> bool:
+        doubt = self._nav.doubt
+        if doubt.driven_m < self._excused_m:
+            self._excused_m = 0.0
+        if self._alarmed and doubt.driven_m > 0.25:
+            return True
+        tight = outlook.way.narrowest_m < self.vehicle.radius_m + 0.35
+        unsure = self._nav.tracker.error_m(ahead_m=1.0) > GLANCE_ERRORS_M[0 if tight else 1]
+        overdue = doubt.unmatched_m > self._excused_m + 1.5 or doubt.driven_m > 8
+        soon_there = outlook.last_leg and outlook.left_m < 1.0
+        return doubt.driven_m > self._excused_m + 1.2 and (overdue or (unsure and not soon_there))
+
+    @property
+    def _alarmed(self) -> bool:
+        """Whether odometry itself can no longer be trusted, as when the robot is carried off or its lens is covered."""
+        return self._nav.doubt.broken or self._nav.doubt.unseen_m > 0.55
+
+    def _glance(self) -> Behaviour:
+        """Face as the teacher did until taught views confirm the pose. False if they do not, and that matters."""
+        nav, enough = self._nav, self._nav.confirmations + 4
+        self.glances += 1
+        status = Status.SEARCHING if self._alarmed else Status.DRIVING
+        taught = self.course.poses[
+            nav.tracker.stops_in_view(nav.tracker.pose * (1, 1, 0) + (0, 0, self._taught_yaw()), 1.2)[0]
+        ]
+        for aside in (0.0, 0.5, -0.5):
+            for answer in self._face(taught[2] + aside, status, "Looking for a taught view.", within=0.15):
+                if nav.confirmations >= enough:
+                    self._excused_m = 0.0
+                    return True
+                yield answer
+        self._excused_m = nav.doubt.driven_m
+        return (
+            not self._alarmed and nav.doubt.driven_m < 8 and nav.tracker.error_m() < 0.5 and nav.doubt.unmatched_m < 3
+        )
+
+    def _taught_yaw(self) -> float:
+        stops = self.course.stops_near(self._nav.tracker.along, 0.0)
+        return float(self.course.poses[stops[np.abs(self.course.along[stops] - self._nav.tracker.along).argmin()], 2])
+
+    def _face(self, yaw: float, status: Status, reason: str, within: float) -> Generator[Answer, None, None]:
+        """Turn on the spot to a heading of the course, and rest there a moment. A car-like robot only rests."""
+        rested, give_up_s = 0, self._time_s + 3 + 2 * math.tau / self.vehicle.max_yaw_rate
+        while rested < 4 and self._time_s < give_up_s:
+            angle = wrap(float(self._nav.seen_from_here(np.array([0, 0, yaw]))[2]))
+            there = abs(angle) < within or not self.vehicle.turns_on_the_spot
+            rested += there
+            yield Answer(STOP if there else self._steering.turn(angle), status, reason)
+
+    def _dock(self) -> Generator[Answer, None, bool | None]:
+        """Close on the goal, face as taught, and check. True if there, False if lost, None to drive on."""
+        nav, goal = self._nav, self.course.poses[-1]
+        for attempt in range(3):
+            clear = yield from self._close_on(goal)
+            if nav.doubt.driven_m > 0.25 and self._alarmed:
+                return None
+            before = nav.confirmations
+            yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
+            if nav.confirmations < before + 3 or nav.doubt.broken:
+                if not (yield from self._glance()) or nav.doubt.driven_m > 2.5 or nav.tracker.error_m() > 0.25:
+                    return False
+                yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
+            off_m = math.hypot(*nav.seen_from_here(goal)[:2])
+            final = attempt == 2 or not clear or not self.vehicle.turns_on_the_spot
+            if off_m < DOCKED_M or (final and off_m < NEAR_ENOUGH_M + 0.1):
+                return True
+            if off_m > 1.0 or not clear:
+                break
+        for _ in range(10):
+            yield Answer(STOP, Status.BLOCKED, "The goal is close, but cannot be reached.")
+        return None
+
+    def _close_on(self, goal: np.ndarray) -> Behaviour:
+        """Drive straight to a nearby pose's position. False if something is in the way."""
+        nav, sense, moved = self._nav, -1 if self._reverse else 1, False
+        while not (self._alarmed and nav.doubt.driven_m > 0.25):
+            target = nav.seen_from_here(goal)[:2]
+            distance_m, ahead_m = math.hypot(*target), sense * target[0]
+            if (
+                distance_m > 1.2
+                or (ahead_m < 0.03 and (moved or not self.vehicle.turns_on_the_spot))
+                or distance_m < 0.04
+            ):
+                break
+            command = self._steering.towards(target, 0.6 * distance_m, nav.outlook(self.vehicle.radius_m))
+            if command is None:
+                return False
+            moved |= command.vx != 0
+            yield Answer(command)
+        return True
+
+
+def _require_drivable(route: Route, camera: Camera, vehicle: Vehicle, home: bool) -> None:
+    if unknown := route.camera.unknowns:
+        raise BadInput(
+            f"The route was taught without the camera's {' and '.join(unknown)}, so its distances are guesses. Run "
+            "`retrail teach OLD.route -o NEW.route --fov DEG --height M`; a phone held sideways has about 65 degrees."
+        )
+    if unknown := camera.unknowns:
+        raise BadInput(f"The robot camera's {' and '.join(unknown)} must be known to drive. Give --fov and --height.")
+    if home and not vehicle.turns_on_the_spot and not vehicle.may_reverse:
+        raise BadInput(
+            "A car-like robot cannot turn round on the spot, so it homes in reverse, where its camera cannot see. "
+            "Allow that with --may-reverse, or Vehicle(may_reverse=True)."
+        )

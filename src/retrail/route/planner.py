@@ -1,0 +1,56 @@
+"""The way over the next few metres: the taught line, bent round whatever stands on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import grey_erosion
+
+STATION_M, HORIZON_M = 0.15, 2.4
+OFFSETS_M = np.arange(-20, 21) * 0.06
+COMFORT_M = 0.22  # beyond the robot's radius
+LETHAL = 1e3
+_SWERVE = 0.012 * np.arange(-3, 4) ** 2
+
+
+@dataclass(frozen=True, slots=True)
+class Way:
+    """Points (N, 2) in the body's frame, one for each station that can be reached."""
+
+    points: np.ndarray
+    blocked: bool  # it ends short of the last station
+    narrowest_m: float  # the least clearance of the taught line
+
+
+def plan(
+    line: np.ndarray, directions: np.ndarray, clearance_at: Callable[[np.ndarray], np.ndarray], radius_m: float
+) -> Way:
+    """Choose a sideways offset at each station of `line`, whose first is abreast of the robot, by dynamic programming."""
+    narrowest_m = float(clearance_at(line).min())
+    normals = directions[:, ::-1] * (-1, 1)
+    beside = float(-line[0] @ normals[0])
+    if narrowest_m > radius_m + COMFORT_M and abs(beside) < 0.25:
+        return Way(line, False, narrowest_m)
+
+    lattice = line[:, None] + normals[:, None] * OFFSETS_M[:, None]
+    clearance = clearance_at(lattice)
+    # The taught line was once driven, so a range that only just reaches it is more likely wrong than right.
+    least = radius_m * np.where(np.abs(OFFSETS_M) < 0.2, 0.75, 1.1)
+    crowding = np.maximum(1 - (clearance - radius_m) / COMFORT_M, 0)
+    costs = (
+        0.25 * np.abs(OFFSETS_M)
+        + 0.35 * crowding**2
+        + LETHAL * (clearance < np.minimum(least, clearance_at(np.zeros(2))))
+    )
+    totals = [3.0 * (OFFSETS_M - np.clip(beside, OFFSETS_M[0], OFFSETS_M[-1])) ** 2]
+    totals[0][totals[0] > 0.15] = LETHAL
+    for cost in costs[1:]:
+        total = grey_erosion(totals[-1], structure=-_SWERVE, mode="nearest") + cost
+        if total.min() >= LETHAL:
+            break
+        totals.append(total)
+    chosen = [int(totals[-1].argmin())]
+    for total in totals[-2::-1]:
+        before = np.clip(chosen[-1] + np.arange(-3, 4), 0, len(OFFSETS_M) - 1)
+        chosen.append(int(before[(total[before] + _SWERVE).argmin()]))
+    return Way(lattice[np.arange(len(chosen)), chosen[::-1]], len(totals) < len(line), narrowest_m)

@@ -1,0 +1,141 @@
+"""Where the robot is on its course: a Kalman filter that odometry moves and taught views correct.
+
+The route's moves are imperfect too. So the filter also holds how the route differs from the robot's odometry (in
+scale, in how far a turn goes, and in steady veer), and takes on each taught move's error as the robot passes it.
+"""
+
+import math
+
+import numpy as np
+
+from retrail.core.geometry import between, compose, rotation, wrap
+from retrail.route.course import Course
+from retrail.route.odometer import Motion
+from retrail.route.pose_solver import Relation
+
+X, Y, YAW, LOG_SCALE, TURN_EXCESS, VEER = range(6)
+KEY_REACH_M = 1.1
+CORNER_REACHED_M = 0.1
+LEAST_ERRORS = np.array([0.025, 0.025, 0.008])  # the same views err the same way, however often they are matched
+REJECTIONS_BELIEVED = 3
+
+
+class Tracker:
+    def __init__(self, course: Course, scale_error: float) -> None:
+        """`scale_error` is how far the log of the route's scale is expected to be from 0."""
+        self.course, self._scale_error = course, scale_error
+        self._state = np.zeros(6)
+        self._covariance = np.diag(np.square([1.0, 1.0, 1.0, scale_error, 0.012, 0.012]))
+        self.along, self._leg, self._turn, self._rejections = 0.0, 0, 0, 0
+
+    @property
+    def pose(self) -> np.ndarray:
+        return self._state[:3]
+
+    @property
+    def scale(self) -> float:
+        """The route's lengths per metre of odometry."""
+        return math.exp(self._state[LOG_SCALE])
+
+    @property
+    def leg_end(self) -> float:
+        """How far along the next sharp corner, or the goal, lies."""
+        return float(self.course.corners[self._leg])
+
+    def error_m(self, ahead_m: float = 0.0) -> float:
+        """The standard deviation of the position, as it will be after driving `ahead_m` with no correction."""
+        variances = self._covariance.diagonal()
+        return math.sqrt((variances[X] + variances[Y]) / self.scale**2 + variances[YAW] * ahead_m**2)
+
+    def place(self, pose: np.ndarray, along: float, errors: tuple[float, float, float] = (0.15, 0.15, 0.06)) -> None:
+        self._state[:3], self._covariance[:3], self._covariance[:, :3] = pose, 0, 0
+        self._covariance[:3, :3] = np.diag(np.square(errors))
+        self.along, self._leg = (
+            along,
+            min(int(np.searchsorted(self.course.corners, along)), len(self.course.corners) - 1),
+        )
+        self._follow()
+
+    def after(self, move: np.ndarray) -> np.ndarray:
+        """The pose after a move that odometry gives in its own units."""
+        scale, (forward, left, turn) = self.scale, move.tolist()
+        turn += turn * self._state[TURN_EXCESS] + forward * self._state[VEER]
+        return compose(self.pose, (forward * scale, left * scale, turn))
+
+    def advance(self, motion: Motion) -> None:
+        pose, length = self.after(motion.move), math.hypot(motion.move[0], motion.move[1])
+        dx, dy = (pose[:2] - self.pose[:2]).tolist()
+        change, axes = np.eye(6), rotation(pose[2]) * self.scale
+        change[:2, YAW], change[:2, LOG_SCALE] = (-dy, dx), (dx, dy)
+        change[YAW, TURN_EXCESS], change[YAW, VEER] = motion.move[2], motion.move[0]
+        self._state[:3], before = pose, self.course.variances_up_to(self.along)
+        self._follow()
+        position, yaw = np.abs(self.course.variances_up_to(self.along) - before)
+        noise = np.diag(
+            [position, position, yaw + motion.variances[2], (0.3 * self._scale_error) ** 2 * length, 0, 4e-6 * length]
+        )
+        noise[:2, :2] += axes * motion.variances[:2] @ axes.T
+        self._covariance = change @ self._covariance @ change.T + noise
+
+    def _follow(self) -> None:
+        """Progress stays on one leg and moves in small steps, so a route may cross or double back on itself."""
+        course, scale = self.course, self.scale
+        leg_start = course.corners[self._leg - 1] if self._leg else 0.0
+        low, high = max(self.along - 0.6 * scale, leg_start), min(self.along + 0.9 * scale, self.leg_end)
+        self.along, _ = course.nearest(self.pose, low, high)
+        self.turn_corner(CORNER_REACHED_M)
+
+    def turn_corner(self, within_m: float) -> None:
+        """Go on to the next leg if this one ends within that distance."""
+        if self.along >= self.leg_end - within_m * self.scale and self._leg < len(self.course.corners) - 1:
+            self.along, self._leg = self.leg_end, self._leg + 1
+
+    def stops_in_view(self, pose: np.ndarray, widest_turn: float) -> np.ndarray:
+        """Nearby stops whose views should overlap the one from `pose`, best first."""
+        stops = self.course.stops_near(self.along, KEY_REACH_M * self.scale)
+        offsets = self.course.poses[stops] - pose
+        turns = np.abs(wrap(offsets[:, 2]))
+        costs = np.hypot(offsets[:, 0], offsets[:, 1]) / self.scale + turns - self.course.details[stops]
+        order = costs.argsort()
+        return stops[order[turns[order] < widest_turn]]
+
+    def next_stop(self, pose: np.ndarray, widest_turn: float) -> int | None:
+        """One of the best stops in view. They take turns, so that one bad picture cannot mislead for long."""
+        stops, self._turn = self.stops_in_view(pose, widest_turn), self._turn + 1
+        return int(stops[(0, 1, 0, 2, 0, 1, 3)[self._turn % 7] % len(stops)]) if len(stops) else None
+
+    def expected(self, pose: np.ndarray, stop: int) -> np.ndarray:
+        return between(self.course.poses[stop], pose) / (self.scale, self.scale, 1)
+
+    def correct(self, stop: int, relation: Relation, metres_per_seen: float) -> bool:
+        """Take in a match with a stop's view. Returns whether it confirmed the pose."""
+        if not relation.plausible:
+            return False
+        seen, expected = relation.pose * (metres_per_seen, metres_per_seen, 1), self.expected(self.pose, stop)
+        surprise = seen - expected
+        surprise[2] = wrap(surprise[2])
+        gauge = np.zeros((3, 6))
+        gauge[:2, :2], gauge[2, YAW] = rotation(-self.course.poses[stop, 2]) / self.scale, 1
+        gauge[:2, LOG_SCALE] = -expected[:2]
+        position, yaw = np.abs(
+            self.course.variances_up_to(self.course.along[stop]) - self.course.variances_up_to(self.along)
+        )
+        noise = 2 * relation.covariance + np.diag(LEAST_ERRORS**2 + (position, position, yaw))
+        noise[:2, :2] += 0.2**2 * np.outer(seen[:2], seen[:2])
+        spread = gauge @ self._covariance @ gauge.T
+        oddness = surprise @ np.linalg.solve(spread + noise, surprise)
+        if oddness > 30:
+            self._rejections += relation.convincing
+            if self._rejections >= REJECTIONS_BELIEVED and math.hypot(*seen[:2]) < 1.5:
+                self._rejections = 0
+                self._covariance[:3, :3] += np.diag([surprise[:2] @ surprise[:2]] * 2 + [surprise[2] ** 2])
+            return False
+        self._rejections = 0
+        gain = self._covariance @ gauge.T @ np.linalg.inv(spread + noise * max(1.0, oddness / 4))
+        self._state += gain @ surprise
+        self._state[LOG_SCALE] = min(max(self._state[LOG_SCALE], -1.2), 1.2)
+        self._covariance -= gain @ gauge @ self._covariance
+        self._covariance[:3, :3] += np.diag(np.maximum(0.5 * LEAST_ERRORS**2 - self._covariance.diagonal()[:3], 0))
+        self._covariance = (self._covariance + self._covariance.T) / 2
+        self._follow()
+        return bool(np.sqrt(relation.covariance[0, 0] + relation.covariance[1, 1]) < 0.5)
