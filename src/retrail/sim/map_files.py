@@ -20,7 +20,7 @@ _MEND = "Give the YAML file that ROS's map_saver writes."
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Rows run up the map from `origin`, the pose of its bottom-left corner. What is neither free nor occupied is unknown."""
+    """Rows run up from `origin`, the pose of the bottom-left corner. Cells neither free nor occupied are unknown."""
 
     free: np.ndarray
     occupied: np.ndarray

@@ -2,18 +2,21 @@
 
 import logging
 from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import trimesh
+from PIL import Image
 from trimesh.resolvers import FilePathResolver
 
 from retrail.core.errors import BadInput, require_within
 from retrail.core.pictures import shrink_to
+from retrail.recordings.picture_files import PICTURE_SUFFIXES
 from retrail.sim.builder import Builder
-from retrail.sim.floor_plan import FloorPlan
+from retrail.sim.floor_plan import STEP_M, FloorPlan
 from retrail.sim.levelling import find_floor, guess_up, upright
 from retrail.sim.scene import Kind, Scene
 from retrail.sim.textures import MAX_SIDE, Atlas
@@ -23,6 +26,7 @@ MAX_FILE_BYTES = 500_000_000
 MAX_TRIANGLES = 5_000_000
 MAX_TEXELS = 200_000_000  # larger sets of textures are shrunk to fit
 SMALLEST_M, LARGEST_M = 1.5, 500.0
+EXPOSURE = 0.8  # daylight brightens a sunny face by a quarter, which would bleach the detail out of white walls
 _COMPRESSIONS = (b"KHR_draco_mesh_compression", b"EXT_meshopt_compression", b"KHR_texture_basisu")
 _EXPORT_AGAIN = "Export it again, for example as GLB from Blender."
 
@@ -38,7 +42,7 @@ class _Mesh:
 
 
 class _Neighbours(FilePathResolver):
-    """Notes the files that a model names but lacks; trimesh would go on without them."""
+    """Notes the files that a model names but that cannot be read; trimesh would go on without them."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
@@ -46,8 +50,11 @@ class _Neighbours(FilePathResolver):
 
     def get(self, name: str) -> bytes:
         try:
-            return super().get(name.replace("\\", "/"))
-        except (OSError, ValueError):
+            content = super().get(name.replace("\\", "/"))
+            if Path(name.strip()).suffix.lower() in PICTURE_SUFFIXES:
+                Image.open(BytesIO(content)).verify()
+            return content
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
             self.missing.append(name.strip())
             raise
 
@@ -91,7 +98,9 @@ def _read(path: Path) -> list[_Mesh]:
         if not neighbours.missing:
             raise BadInput(f"{path} is damaged, or not what its name says ({error!r}). {_EXPORT_AGAIN}") from error
     if neighbours.missing:
-        raise BadInput(f"{path} needs {neighbours.missing[0]}, which is missing. Put it in the same folder.")
+        raise BadInput(
+            f"{path} needs {neighbours.missing[0]}, which is missing or unreadable. Put a good copy beside it."
+        )
     if not meshes:
         raise BadInput(f"{path} holds no triangles. If it is a point cloud, make a mesh of it first, as MeshLab can.")
     if not all(np.isfinite(mesh.points).all() and np.isfinite(mesh.uv).all() for mesh in meshes):
@@ -146,7 +155,7 @@ def _assemble(meshes: list[_Mesh]) -> Scene:
         side //= 2
     textures = [shrink_to(np.array(picture.convert("RGB")), side) for picture in pictures.values()]
     builder = Builder(Atlas.of([np.full((1, 1, 3), 255, np.uint8), *textures]))
-    materials = {key: builder.material(texture) for texture, key in enumerate([id(None), *pictures])}
+    materials = {key: builder.material(texture, (EXPOSURE,) * 3) for texture, key in enumerate([id(None), *pictures])}
     for kind, parts in _objects(meshes):
         builder.begin(kind)
         for mesh in parts:
@@ -159,16 +168,12 @@ def _objects(meshes: list[_Mesh]) -> list[tuple[Kind, list[_Mesh]]]:
     low, high = (np.array([end(mesh.points, axis=(0, 1)) for mesh in meshes]) for end in (np.min, np.max))
     middle, area = (low + high)[:, :2] / 2, np.prod((high - low)[:, :2], axis=1)
     furniture = np.array([_furniture_sized(mesh.points) for mesh in meshes])
-    if furniture.all():
-        furniture[:] = False
-    elif furniture.any():  # one tile of a scan may be as small as a sofa, but leaves no floor behind
-        rest = np.concatenate([mesh.points for mesh, loose in zip(meshes, furniture, strict=True) if not loose])
-        furniture &= (
-            FloorPlan.of(rest[rest[..., 2].max(axis=1) < 0.05].reshape(-1, 3, 3), _extent(low, high)).clearance_at(
-                middle
-            )
-            > 0
+    if furniture.any():  # one tile of a scan may be as small as a sofa, but leaves no floor behind
+        rest = np.concatenate(
+            [mesh.points[:0] if loose else mesh.points for mesh, loose in zip(meshes, furniture, strict=True)]
         )
+        floor = rest[rest[..., 2].max(axis=1) < STEP_M]
+        furniture &= len(floor) > 0 and FloorPlan.of(floor, None).clearance_at(middle) > 0
     carrier = np.arange(len(meshes))
     for piece in np.flatnonzero(furniture):
         over = np.all((low[piece, :2] < middle) & (middle < high[piece, :2]), axis=1)
@@ -178,10 +183,6 @@ def _objects(meshes: list[_Mesh]) -> list[tuple[Kind, list[_Mesh]]]:
         (Kind.FURNITURE if furniture[first] else Kind.STRUCTURE, [meshes[k] for k in np.flatnonzero(carrier == first)])
         for first in np.unique(carrier)
     ]
-
-
-def _extent(low: np.ndarray, high: np.ndarray) -> tuple[float, float, float, float]:
-    return low[:, 0].min(), low[:, 1].min(), high[:, 0].max(), high[:, 1].max()
 
 
 def _furniture_sized(points: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ DISTRICT_M = 12.0  # walls within one such square share their finishes
 
 
 def load_map(path: str | Path, seed: int = 0) -> Scene:
-    """The building in the map's own frame, finished from `seed`. It holds furniture that is absent, and can be added."""
+    """The building in the map's own frame, finished from `seed`. Its furniture is absent, and can be added."""
     grid = read_map(path)
     outlines = _outlines(grid)
     if not outlines:
@@ -50,7 +50,7 @@ def _outlines(grid: Grid) -> list[np.ndarray]:
     """Polygons in metres from the map's corner, with the free space on their left, true to within a cell."""
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(grid.free.astype(np.uint8), connectivity=4)
     roomy = statistics[:, cv2.CC_STAT_AREA] * grid.resolution_m**2 >= SMALLEST_ROOM_M2
-    solid = np.pad(~(grid.free & roomy[labels]), 1, constant_values=True)
+    solid = np.pad(~(grid.free & roomy[labels.astype(int)]), 1, constant_values=True)
     # On a lattice of cell centres, sides and corners, contours follow the cells' sides and so keep thin walls.
     lattice = np.zeros(2 * np.array(solid.shape) + 1, np.uint8)
     lattice[1::2, 1::2] = solid
@@ -99,13 +99,13 @@ def _upright(edges: np.ndarray, height: float) -> np.ndarray:
 
 
 def _floor_and_ceiling(decorator: Decorator, grid: Grid, outlines: list[np.ndarray]) -> None:
-    build, size = decorator.build, np.array(grid.free.shape[::-1]) * grid.resolution_m
+    build, (across, up) = decorator.build, np.array(grid.free.shape[::-1]) * grid.resolution_m
     build.begin(pose=grid.origin)
     rooms = [outline for outline in outlines if np.ptp(outline, axis=0).max() >= LARGEST_CLUTTER_M]
     build.triangles(_at_height(_fill(rooms), 0), decorator.floor)
     build.begin(pose=grid.origin)
-    build.sheet(0, 0, *size, -0.06, decorator.floor)  # too deep to drive on; it hides hairline gaps
-    build.sheet(0, 0, *size, decorator.height, decorator.ceiling)
+    build.sheet(0, 0, across, up, -0.06, decorator.floor)  # too deep to drive on; it hides hairline gaps
+    build.sheet(0, 0, across, up, decorator.height, decorator.ceiling)
     build.begin(pose=grid.origin)
     cells = np.argwhere(grid.free)[:, ::-1] * grid.resolution_m
     for x, y in decorator.rng.choice(cells, int(len(cells) * grid.resolution_m**2 / 14)):
@@ -145,15 +145,15 @@ def _walls(decorator: Decorator, walls: np.ndarray) -> None:
 
 
 def _with_spare_furniture(scene: Scene, rng: np.random.Generator, walls: np.ndarray) -> Scene:
-    """Absent pieces along long walls, each with a way past it even if another stands opposite."""
+    """Absent pieces along the walls, each with at least a metre of free floor before it."""
     joiner, pieces = Joiner(Builder(scene.atlas, scene), rng), [piece for piece in INDOORS if piece[1][1] <= 0.8]
     added = False
     for pose, length in zip(*_wall_poses(walls, 0), strict=True):
-        for along in np.arange(1.6 - length / 2, length / 2 - 1.6, 4.0):
+        for along in np.arange(0.6 - length / 2, length / 2 - 0.6, 3.0):
             make, depths, widths, _ = pieces[rng.integers(len(pieces))]
-            depth, width = rng.uniform(*depths), rng.uniform(*widths)
-            ahead, centre = to_world(pose, np.array([[along, depth + 0.6], [along, depth / 2 + 0.03]]))
-            if scene.plan.clearance_at(ahead) > depth + 0.5:
+            depth, width = rng.uniform(*depths), min(rng.uniform(*widths), length - 2 * abs(along))
+            ahead, centre = to_world(pose, np.array([[along, depth + 0.8], [along, depth / 2 + 0.03]]))
+            if scene.plan.clearance_at(ahead) > 0.7:
                 joiner.build.begin(Kind.FURNITURE, (*centre, pose[2] + np.pi / 2), present=False)
                 make(joiner, (depth, width))
                 added = True
