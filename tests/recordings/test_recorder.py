@@ -97,7 +97,8 @@ def test_kill_9_loses_at_most_the_last_second(tmp_path):
         handed_over_s = max([2.2, *map(float, process.stdout)])
     recording = open_recording(tmp_path / "a.mcap")
 
-    assert handed_over_s - list(recording)[-1].time_s <= 1
+    print(f"lost {(lost_s := handed_over_s - list(recording)[-1].time_s):.2f} s")
+    assert lost_s <= 1
     assert "unfinished" in recording.problems[0]
 
 
@@ -106,7 +107,8 @@ def test_a_full_disk_is_reported_and_loses_at_most_the_last_second(tmp_path):
         times, complaint = process.communicate()
 
     assert "What came before is kept" in complaint
-    assert float(times.split()[-1]) - list(open_recording(tmp_path / "a.mcap"))[-1].time_s <= 1
+    print(f"lost {(lost_s := float(times.split()[-1]) - list(open_recording(tmp_path / 'a.mcap'))[-1].time_s):.2f} s")
+    assert lost_s <= 1
 
 
 def test_the_last_frames_reach_the_disk_even_if_no_more_come(tmp_path):

@@ -11,6 +11,7 @@ from retrail.core.errors import BadInput
 from retrail.core.files import require_free
 
 if TYPE_CHECKING:
+    from retrail.recordings import Recording
     from retrail.recordings.preview import Preview
 
 app = typer.Typer()
@@ -25,6 +26,9 @@ def info(
     ] = None,
     fps: options.Fps = None,
     topic: options.Topic = None,
+    column: options.Column = None,
+    turn_unit: options.TurnUnit = None,
+    turn_positive: options.TurnPositive = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -39,7 +43,8 @@ def info(
     elif source.suffix.lower() == ".route" or _is_route(source):
         about = _about_route(source, sheet)
     else:
-        about = _about_recording(source, sheet, fps, topic)
+        recording = options.recording_with_flags(source, fps, topic, column, turn_unit, turn_positive)
+        about = _about_recording(recording, sheet)
     if sheet:
         sheet.save()
         options.tell(f"Wrote {sheet.path}.")
@@ -67,17 +72,18 @@ def _is_route(path: Path) -> bool:
 
 
 def _about_route(path: Path, sheet: "Preview | None") -> dict[str, Any]:
-    from retrail import Route
+    from retrail.route.route import Route
 
     route = Route.load(path)
+    if sheet:
+        for key in sheet.worth_offering(len(route)):
+            sheet.offer(route.key_frames[key].image, f"frame {route.key_frames[key].index}, {route.along_m[key]:.1f} m")
     return {"kind": "route", **route.summary()}
 
 
-def _about_recording(path: Path, sheet: "Preview | None", fps: float | None, topic: list[str] | None) -> dict[str, Any]:
-    from retrail.recordings import open_recording
+def _about_recording(recording: "Recording", sheet: "Preview | None") -> dict[str, Any]:
     from retrail.recordings.summary import summarise
 
-    recording = open_recording(path, fps, topic)
     return summarise(recording, sheet, lambda items: options.progress(items, "Reading", recording.count))
 
 
@@ -91,6 +97,8 @@ def _recording_lines(about: dict[str, Any]) -> Iterator[Line]:
         yield "Camera", _camera_text(about["camera"])
         yield "Odometry", "none" if about["odometry_m"] is None else f"{about['odometry_m']:.2f} m travelled"
         yield from _command_lines(about)
+    if "sign" in about:
+        yield "Sign", about["sign"]
     used = {about.get(f"{role}_topic"): f"  <- {role}" for role in ("camera", "odometry", "command")}
     for name, topic in about.get("topics", {}).items():
         yield "Topic", f"{name}: {topic['messages']} {topic['type']}{used.get(name, '')}"
@@ -120,13 +128,13 @@ def _plain_lines(about: dict[str, Any], prefix: str = "") -> Iterator[Line]:
     for key, value in about.items():
         if key == "camera" and isinstance(value, dict) and "calibration" in value:
             yield prefix + key, _camera_text(value)
-        elif isinstance(value, dict):
+        elif isinstance(value, dict) and value:
             yield from _plain_lines(value, f"{prefix}{key}.")
         elif key != "problems":
             yield prefix + key, _plain_text(value)
 
 
 def _plain_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | dict):
         return ", ".join(map(_plain_text, value)) or "none"
     return "unknown" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -4,10 +4,13 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+
+from retrail.core.errors import BadInput
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -16,6 +19,17 @@ if TYPE_CHECKING:
     from retrail.recordings import Recording
 
 Item = TypeVar("Item")
+
+
+class Side(str, Enum):
+    LEFT = "left"
+    RIGHT = "right"
+
+
+class Unit(str, Enum):
+    RAD_PER_S = "rad/s"
+    STICK = "stick"
+
 
 Source = Annotated[
     Path, typer.Argument(metavar="SOURCE", help="A video, a folder of pictures, a ROS bag or a driving log.")
@@ -50,6 +64,16 @@ Topic = Annotated[
         help="The camera, odometry or command topic to read, where a bag has several. May be repeated.",
     ),
 ]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help="Which column of a CSV log is the image, turn, speed or time, by name or number. May be repeated.",
+    ),
+]
+TurnUnit = Annotated[Unit | None, typer.Option("--turn-unit", help="The unit of a CSV log's turns.")]
+TurnPositive = Annotated[Side | None, typer.Option("--turn-positive", help="Which way a CSV log's positive turns go.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 
@@ -66,12 +90,34 @@ def camera_with_flags(
 ) -> "Camera":
     """`camera`, with whatever the user's flags override."""
     from retrail.core.camera import Calibration
-    from retrail.core.errors import BadInput
 
     if fov is not None and calibration is not None:
         raise BadInput("--fov and --calibration both describe the lens. Give only one of them.")
     lens = None if calibration is None else Calibration.load(calibration)
     return camera.overridden(fov_deg=fov, height_m=height, pitch_deg=pitch, forward_m=forward, calibration=lens)
+
+
+def recording_with_flags(
+    source: Path,
+    fps: float | None = None,
+    topic: list[str] | None = None,
+    column: list[str] | None = None,
+    turn_unit: Unit | None = None,
+    turn_positive: Side | None = None,
+) -> "Recording":
+    """`open_recording`, as the user's flags ask."""
+    from retrail import recordings
+
+    if odd := [pair for pair in column or () if "=" not in pair]:
+        raise BadInput(f"--column {odd[0]} does not say what that column is. Write it as in --column turn=steering.")
+    return recordings.open_recording(
+        source,
+        fps,
+        topic,
+        columns=dict(pair.split("=", 1) for pair in column or ()),
+        turn_unit=None if turn_unit is None else recordings.TurnUnit(turn_unit.value),
+        left_positive=None if turn_positive is None else turn_positive is Side.LEFT,
+    )
 
 
 def printable(text: str) -> str:

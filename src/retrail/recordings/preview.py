@@ -23,6 +23,11 @@ class Preview:
         self._last: tuple[np.ndarray, str] | None = None
         self._offered, self._every = 0, 1
 
+    @staticmethod
+    def worth_offering(count: int) -> list[int]:
+        """Which of `count` pictures a sheet shows."""
+        return [round(place) for place in np.linspace(0, count - 1, min(_TILES, count))]
+
     def offer(self, image: np.ndarray, caption: str) -> None:
         self._last = image, caption
         if self._offered % self._every == 0:
@@ -35,7 +40,7 @@ class Preview:
         if self._last is None:
             raise BadInput("There is no picture to preview. Leave out --preview to see what the file does hold.")
         kept = self._kept if self._kept[-1] is self._last else [*self._kept, self._last]
-        chosen = [kept[round(place)] for place in np.linspace(0, len(kept) - 1, min(_TILES, len(kept)))]
+        chosen = [kept[place] for place in self.worth_offering(len(kept))]
         shape = np.array(chosen[0][0].shape[:2])
         height, width = (shape * _TILE_PX / shape.max()).round().astype(int).tolist()
         tiles = [_tile(resize(image, width, height), caption) for image, caption in chosen]

@@ -41,7 +41,7 @@ class Recorder:
         require_free(self.path, overwrite)
         self._overwrite = overwrite
         self._moments: queue.Queue[_Moment | None] = queue.Queue(_BACKLOG_FRAMES)
-        self._failure: OSError | None = None
+        self._failure: Exception | None = None
         self._channels: dict[str, int] = {}
         self._origin_s = 0.0
         self._messages = ros2()
@@ -87,11 +87,13 @@ class Recorder:
         self.close()
 
     def _raise_failure(self) -> None:
-        if self._failure is not None:
+        if isinstance(self._failure, OSError):
             raise BadInput(
                 f"Recording to {self.path} stopped: {self._failure.strerror}. What came before is kept. "
                 "Free some space, or record to another disk."
             ) from self._failure
+        if self._failure is not None:
+            raise self._failure
 
     def _write_until_closed(self) -> None:
         moment = self._moments.get()
@@ -114,7 +116,7 @@ class Recorder:
                 writer.finish()
                 file.flush()
                 os.fsync(file.fileno())
-        except OSError as error:
+        except Exception as error:  # `add` and `close` raise it
             self._failure = error
             while moment is not None:  # so that `add` never waits on a full queue
                 moment = self._moments.get()

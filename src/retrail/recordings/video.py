@@ -37,6 +37,7 @@ class Video(Recording):
         with self._open() as container:
             stream = self._stream_of(container)
             self.details = {"codec": stream.codec_context.name, "stored_size": [stream.width, stream.height]}
+            self._transfer = stream.codec_context.color_trc
             self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
             ticks = self._scan(container, stream)
             self.count = len(ticks)
@@ -130,12 +131,12 @@ class Video(Recording):
         shown = (frame.width * self._pixel_aspect, frame.height)
         scale = min(1.0, longest_px / max(shown)) if longest_px else 1.0
         width, height = (max(MIN_SIDE_PX, round(side * scale)) for side in shown)
-        is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
+        is_hdr = self._transfer in (hdr.PQ, hdr.HLG)
         pixels = "rgb48le" if is_hdr else "rgb24"
         image = reformatter.reformat(frame, width, height, pixels, interpolation="AREA").to_ndarray()
         if is_hdr:
-            self.details["hdr"] = "PQ" if frame.color_trc == hdr.PQ else "HLG"
-            image = hdr.tone_map(image, frame.color_trc)
+            self.details["hdr"] = "PQ" if self._transfer == hdr.PQ else "HLG"
+            image = hdr.tone_map(image, self._transfer)
         if quarter_turns := round(frame.rotation / 90) % 4:
             self.details["rotation_deg"] = frame.rotation
             return cv2.rotate(image, _QUARTER_TURNS_LEFT[quarter_turns])
