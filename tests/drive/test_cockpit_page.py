@@ -60,7 +60,7 @@ def test_record_by_keys_then_repeat_take_over_stop_and_arrive(open_page, rig):
     assert rig.link.commands == []
     page.keyboard.down("w")
     page.keyboard.down("ArrowLeft")
-    expect(page.locator("#velocity")).to_have_text("0.25 m/s · 0.70 rad/s left")
+    expect(page.locator("#velocity")).to_have_text("0.25 m/s 0.70 rad/s left")
     page.keyboard.up("w")
     page.keyboard.up("ArrowLeft")
     until(lambda: rig.link.command == STOP)

@@ -1,5 +1,8 @@
 import asyncio
 import json
+import signal
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -214,3 +217,29 @@ def test_a_page_reaches_no_file_outside_the_folder_and_replaces_none(rig):
     rig.page.press("record", name="lap")
     until((rig.folder / "lap-2.mcap").exists)
     assert (rig.folder / "lap.mcap").read_bytes() == b"precious"
+
+
+def test_the_command_records_teaches_and_homes_in_the_simulator_and_saves_on_sigterm(tmp_path):
+    command = [sys.executable, "-m", "retrail", "cockpit", "--link", "sim:?seed=3", "--port", "0", "--folder", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            page = Client(process.stdout.readline().strip())
+            page.press("record", name="hall")
+            page.stick = {"forward": 1}
+            until(lambda: page.state["recording"] and page.state["recording"]["seconds"] > 3)
+            page.stick = {}
+            page.press("end recording")
+            page.hear("Saved hall.mcap")
+            page.press("teach", name="hall.mcap")
+            page.hear("Taught hall.route")
+            until(lambda: page.state["teaching"] is None)
+            page.press("record", name="way home")
+            page.press("home", name="hall.route")
+            until(lambda: page.state["tick"] and page.state["tick"]["progress"] is not None)
+        finally:
+            process.send_signal(signal.SIGTERM)
+
+    assert process.returncode == 0
+    way_home = open_recording(tmp_path / "way home.mcap")
+    assert way_home.problems == []
+    assert way_home.details["topics"]["/retrail/status"]["messages"] > 0

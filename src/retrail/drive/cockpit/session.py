@@ -217,9 +217,10 @@ class Session:
                 return
             if self._recorder is None:
                 self._recorder, self._recorded_from_s = Recorder(self._record_to, self.camera), tick.frame.time_s
-            overheard = self.link.overheard() if tick.step is None and tick.command == STOP else None
+            # While we send nothing, someone else may be driving, and a zero would be a false label.
+            command = self.link.overheard() if tick.step is None and tick.command == STOP else tick.command
             takeover = tick.takeover and tick.step is not None
-            self._recorder.add(tick.frame, overheard or tick.command, takeover, tick.step.status if tick.step else "")
+            self._recorder.add(tick.frame, command, takeover, tick.step.status if tick.step else "")
 
     def _finish_recording(self) -> None:
         with self._recording_lock:

@@ -14,6 +14,9 @@ from retrail.core.pilot import Pilot, Vehicle
 from retrail.drive.robot import CameraSettings
 from retrail.recordings import open_recording
 from retrail.recordings.picture_files import files_in
+from retrail.route.pilot import RoutePilot
+from retrail.route.route import Route
+from retrail.route.teaching import teach
 
 SUFFIXES = {"recordings": ".mcap", "routes": ".route", "models": ".onnx"}
 JOBS = {"repeat": "routes", "home": "routes", "lane": "models"}
@@ -47,12 +50,9 @@ class Shelf:
         return self._free(stem, ".mcap")
 
     def pilot(self, job: str, path: Path, camera: Camera, vehicle: Vehicle) -> Pilot:
-        pilot: Pilot
         if job == "lane":
-            pilot = retrail.LanePilot(path, vehicle)
-        else:
-            pilot = retrail.RoutePilot(retrail.Route.load(path), camera, vehicle, home=job == "home")
-        return pilot
+            return retrail.LanePilot(path, vehicle)
+        return RoutePilot(Route.load(path), camera, vehicle, home=job == "home")
 
     def teach(self, path: Path, settings: CameraSettings, report: Callable[[float], None]) -> tuple[Path, list[str]]:
         """Make a route beside the recording, reporting progress from 0 to 1. Returns it, with any warnings."""
@@ -63,9 +63,9 @@ class Shelf:
                 report((frame.index or 0) / (recording.count or 1))
                 yield frame
 
-        route = retrail.teach(frames(), settings.over(recording.camera))
+        route = teach(frames(), settings.over(recording.camera))
         route.save(made := self._free(path.stem, ".route"))
-        return made, [*recording.problems, *route.summary().get("problems", [])]
+        return made, [*recording.problems, *route.summary()["problems"]]
 
     def _free(self, stem: str, suffix: str) -> Path:
         paths = (self.folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))

@@ -115,7 +115,7 @@ function showState(state) {
   writeOrHide("recording", recording && `● ${Math.floor(recording.seconds)} s`);
   write("timing", tick ? `${tick.rate_hz.toFixed(0)} Hz · ${Math.round(1000 * tick.delay_s)} ms` : "");
   const { vx = 0, yaw_rate: turn = 0 } = tick?.command ?? {};
-  write("velocity", `${vx.toFixed(2)} m/s · ${Math.abs(turn).toFixed(2)} rad/s${turn > 0 ? " left" : turn < 0 ? " right" : ""}`);
+  write("velocity", `${vx.toFixed(2)} m/s\n${Math.abs(turn).toFixed(2)} rad/s${turn > 0 ? " left" : turn < 0 ? " right" : ""}`);
   writeOrHide("notice", notice.text);
   $("notice").classList.toggle("bad", notice.bad);
   if (!run) $("memory").hidden = true;
