@@ -14,12 +14,16 @@ from retrail.core.errors import RetrailError
 
 # In the order of `retrail --help`.
 COMMAND_MODULES: list[str] = [
+    "demo",
+    "route",
     "drive",
     "check",
     "cockpit",
     "sim",
     "info",
     "export",
+    "train",
+    "bench",
 ]
 EXIT_BAD_INPUT = 2
 

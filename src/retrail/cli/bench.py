@@ -2,4 +2,8 @@
 
 import typer
 
+from retrail.cli import bench_route
+
 app = typer.Typer(name="bench", help="Measure retrail against its targets and its peers.", no_args_is_help=True)
+app.command()(bench_route.route)
+app.command()(bench_route.footage)

@@ -46,7 +46,11 @@ class Calibration:
             if Path(path).stat().st_size > MAX_CALIBRATION_BYTES:
                 raise ValueError(f"it is larger than {MAX_CALIBRATION_BYTES} bytes")
             fields = yaml.safe_load(Path(path).read_bytes())
-            fx, _, cx, _, fy, cy, *_ = map(float, fields["camera_matrix"]["data"])
+            if not isinstance(fields, dict):
+                raise ValueError("it holds no settings")
+            if len(matrix := fields["camera_matrix"]["data"]) != 9:
+                raise ValueError(f"its camera_matrix has {len(matrix)} numbers, not 9; write decimals with a point")
+            fx, _, cx, _, fy, cy, *_ = map(float, matrix)
             distortion = tuple(map(float, fields["distortion_coefficients"]["data"]))
             model = fields.get("distortion_model", "plumb_bob")
             return cls(int(fields["image_width"]), int(fields["image_height"]), fx, fy, cx, cy, model, distortion)
@@ -123,6 +127,15 @@ class Camera:
         if "fov_deg" in given:
             given.setdefault("calibration", None)
         return replace(self, **given)
+
+    def filled_from(self, other: "Camera") -> "Camera":
+        """A copy with `other`'s lens and height where this camera's are unknown."""
+        if self == Camera():
+            return other
+        lens = other if self.fov_deg is None else self
+        return replace(
+            self, fov_deg=lens.fov_deg, calibration=lens.calibration, height_m=self.height_m or other.height_m
+        )
 
     @property
     def unknowns(self) -> list[str]:

@@ -139,7 +139,4 @@ class Route:
 
 def with_assumptions(camera: Camera) -> Camera:
     """`camera`, with a carried phone's values in place of those that are unknown."""
-    return camera.overridden(
-        fov_deg=ASSUMED_FOV_DEG if camera.fov_deg is None else None,
-        height_m=ASSUMED_HEIGHT_M if camera.height_m is None else None,
-    )
+    return camera.filled_from(Camera(ASSUMED_FOV_DEG, ASSUMED_HEIGHT_M))

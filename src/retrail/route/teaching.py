@@ -20,6 +20,7 @@ from retrail.route.verdict import Judge
 from retrail.route.view import cached_viewer, natural_span
 
 KEY_EVERY_M, KEY_EVERY_TURN, BLIND_KEY_EVERY_S = 0.3, 0.25, 0.4
+TELLING_CONTRAST = 20
 KEPT_PX, JPEG_QUALITY = 384, 85
 READ_PX = 640  # larger pictures add nothing
 # Video often has far more frames than odometry needs. A frame is looked at once this much may have changed.
@@ -32,10 +33,7 @@ def teach(frames: Iterable[Frame], camera: Camera | None = None, *, matcher: Mat
 
     What `camera` leaves unknown is taken from the recording's own calibration, if `frames` is one.
     """
-    known = getattr(frames, "camera", Camera())
-    if camera is not None and camera.fov_deg is None:
-        camera = replace(camera, fov_deg=known.fov_deg, calibration=known.calibration)
-    camera = known if camera is None else camera.overridden(height_m=camera.height_m or known.height_m)
+    camera = (camera or Camera()).filled_from(getattr(frames, "camera", Camera()))
     teacher = _Teacher(camera, matcher or default_matcher())
     for count, frame in enumerate(frames):
         if not isinstance(frame, Frame):
@@ -75,7 +73,9 @@ class _Teacher:
         if self._worth_a_look(frame):
             self._follow(frame)
             moved = between(self._key_pose, self._odometer.pose)
-            overdue = self._blind and frame.time_s - self._keys[-1].time_s >= BLIND_KEY_EVERY_S
+            # With no motion to go by, keep every picture that shows something, and a few of those that do not.
+            telling = self._live is not None and self._live.view.contrast > TELLING_CONTRAST
+            overdue = self._blind and (telling or frame.time_s - self._keys[-1].time_s >= BLIND_KEY_EVERY_S)
             if math.hypot(moved[0], moved[1]) >= KEY_EVERY_M or abs(moved[2]) >= KEY_EVERY_TURN or overdue:
                 self._keep(frame)
 

@@ -11,7 +11,7 @@ from retrail.sim.builder import Builder
 from retrail.sim.floor_plan import clip_polygon
 from retrail.sim.furniture import Joiner
 from retrail.sim.scene import Kind, Scene
-from retrail.sim.textures import colour
+from retrail.sim.textures import FAMILIES, PER_FAMILY, colour
 
 
 def refurnished(scene: Scene, rng: np.random.Generator, share: float, path: np.ndarray | None = None) -> Scene:
@@ -44,6 +44,7 @@ def with_box(scene: Scene, rng: np.random.Generator, pose: ArrayLike, size: Arra
 
 def with_people(scene: Scene, rng: np.random.Generator, count: int) -> Scene:
     """Add people, as movers at the origin, to a scene with generated textures."""
+    assert len(scene.atlas.bits) == len(FAMILIES) * PER_FAMILY, "people are dressed from the generated textures"
     joiner = Joiner(Builder(scene.atlas, scene), rng)
     for _ in range(count):
         joiner.build.begin(Kind.MOVER)

@@ -84,11 +84,11 @@ class Joiner:
     def plant(self, size: Size) -> None:
         radius, height = min(size) / 2, self.rng.uniform(0.5, 1.6)
         self.build.lathe((0, 0, 0), [(radius * 0.5, 0), (radius * 0.7, 0.3), (0, 0.3)], self.finish(), 6)
-        self._foliage((radius, radius, height / 2), 0.25 + height / 2, 40)
+        self.foliage((radius, radius, height / 2), 0.25 + height / 2, 40)
 
     def bush(self, size: Size) -> None:
         height = self.rng.uniform(0.3, 0.8)
-        self._foliage((size[0] / 2, size[1] / 2, height), height * 0.7, 70)
+        self.foliage((size[0] / 2, size[1] / 2, height), height * 0.7, 70)
 
     def tree(self, size: Size) -> None:
         radius, height, crown = (
@@ -98,7 +98,7 @@ class Joiner:
         )
         bark = self.finish("noise", "planks", tinted=1)
         self.build.lathe((0, 0, 0), [(radius, 0), (radius * 0.75, 1), (radius * 0.4, height)], bark, 6)
-        self._foliage((crown, crown, min(crown, height - 2.2)), height, 60)
+        self.foliage((crown, crown, min(crown, height - 2.2)), height, 60)
 
     def person(self, size: Size) -> None:
         height, trousers, coat = self.rng.uniform(1.5, 1.9), self.finish(tinted=1), self.finish()
@@ -124,7 +124,7 @@ class Joiner:
                 (x, y, z), (*self.rng.uniform(0.1, 0.4, 2) * min(size), self.rng.uniform(0.05, 0.45)), self.finish()
             )
 
-    def _foliage(self, radii: tuple[float, float, float], z: float, leaves: int) -> None:
+    def foliage(self, radii: tuple[float, float, float], z: float, leaves: int) -> None:
         rng = self.rng
         tint = np.array([0.5, 0.9, 0.4]) * rng.uniform(0.5, 1.2, 3)
         centres = rng.normal(size=(leaves, 1, 3))

@@ -3,6 +3,9 @@
 import torch
 from torch import nn
 
+from retrail.core.errors import RetrailError
+from retrail.train.export import to_onnx
+
 PRETRAINED = "timm/resnet18.a1_in1k"
 
 
@@ -40,5 +43,18 @@ class ResNet18(nn.Module):
         from huggingface_hub import hf_hub_download
         from safetensors.torch import load_file
 
-        weights = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
+        try:
+            weights = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
+        except OSError as error:
+            raise RetrailError(
+                f"Cannot fetch {PRETRAINED} from huggingface.co: {error}. Check the connection."
+            ) from error
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
+
+
+def yardstick() -> bytes:
+    """The whole ResNet-18 at 224x224 as ONNX, to time other things against. Its weights do not affect its speed."""
+    model = ResNet18()
+    last = to_onnx(model, {"image": torch.zeros(1, 3, 224, 224)}, [f"stage{stage}" for stage in range(model.stages)])
+    del last.graph.output[:-1]
+    return last.SerializeToString()

@@ -60,7 +60,7 @@ def export_matcher(network: MatcherNetwork, path: Path, about: dict[str, Any], q
 
 
 # Outputs stay in floating point: 8 bits are too coarse for depths and sub-cell places.
-_FLOAT_IN_ENCODER = ["to_depths.1", "to_tilts", "to_ranges", "whole"]
+_FLOAT_IN_ENCODER = ["to_depths.1", "to_feet.1", "to_tilts", "to_ranges", "whole"]
 _FLOAT_IN_PAIR = ["to_matches", "to_overlap"]
 
 

@@ -40,11 +40,10 @@ def losses(network: MatcherNetwork, batch: dict[str, Tensor]) -> Losses:
         "cell": _mean(_cell_entropy(scores, batch["places"]), visible),
         "place": 0.7 * _mean(student, found),
         "found": 1.5 * _mean(is_logit(matches.found, found, reduction="none"), seen[firsts]),
-        "overlap": _mean(
-            is_logit(matches.overlap, (share > 0.05).float(), reduction="none"), (share - 0.055).abs() > 0.045
-        ),
+        "overlap": 1.5
+        * _mean(is_logit(matches.overlap, (share > 0.05).float(), reduction="none"), (share - 0.055).abs() > 0.045),
         "depth": _mean(_laplace(encoding.depths, batch["depths"]), seen),
-        "range": _mean(_laplace(encoding.ranges, batch["ranges"]), batch["range_weights"]),
+        "range": 1.5 * _mean(_laplace(encoding.ranges, batch["ranges"]), batch["range_weights"]),
         "tilt": 0.2 * _laplace(encoding.tilts, batch["tilts"], smallest=-5.5).mean(),
         "search": 0.4 * _search(encoding.signature, batch["geometry"], live, taught),
     }

@@ -73,7 +73,8 @@ class Encoder(nn.Module):
         self.to_tilts = nn.Conv2d(128, 4, 1)
         self.fold = nn.Sequential(_layer(width, 32, 1), nn.Conv2d(32, 128, (ROWS, 1)), nn.BatchNorm2d(128), nn.ReLU())
         self.across = nn.Sequential(nn.Conv2d(128, 128, (1, 3), padding=(0, 1)), nn.BatchNorm2d(128), nn.ReLU())
-        self.to_ranges = nn.Conv2d(128, 2 * RANGES // COLUMNS, 1)
+        self.to_ranges = nn.Conv2d(128, 3 * RANGES // COLUMNS, 1)
+        self.to_feet = nn.Sequential(_layer(width, 48, 1), nn.Conv2d(48, 2 * RANGES // COLUMNS, 1))
         self.to_signature = nn.Conv2d(128, SIGNATURE, 1)
 
     def forward(self, fine: Tensor, coarse: Tensor, geometry: Tensor) -> Encoding:
@@ -94,13 +95,22 @@ class Encoder(nn.Module):
         return Encoding(
             cells=torch.cat([functional.normalize(descriptors, dim=2), details, seen], dim=2),
             depths=_per_cell(self.to_depths(features)) + torch.tensor([1.5, -1.0], device=fine.device),
-            ranges=_per_cell(self.to_ranges(columns)).reshape(-1, RANGES, 2)
-            + torch.tensor([1.2, -1.0], device=fine.device),
+            ranges=self._ranges(features, columns, geometry),
             tilts=self.to_tilts(_pooled(context)).float().reshape(-1, 2, 2)
             * torch.tensor([0.05, 0.5], device=fine.device)
             + torch.tensor([0.0, -3.0], device=fine.device),
             signature=functional.normalize(_per_cell(self.to_signature(columns)), dim=2),
         )
+
+    def _ranges(self, features: Tensor, columns: Tensor, geometry: Tensor) -> Tensor:
+        """Where the foot of an obstacle is in view, its slope gives the range. A guess stands in where it is not."""
+        guess, log_error, trust = _per_cell(self.to_ranges(columns)).reshape(-1, 1, RANGES, 3).unbind(dim=3)
+        logits, offsets = _per_cell(self.to_feet(features)).reshape(-1, ROWS, RANGES, 2).unbind(dim=3)
+        slopes = geometry[:, 2, :, :1]
+        from_floor = -functional.softplus(-40 * (slopes + 0.06 * offsets)).div(40).add(0.005).log()
+        weights = torch.cat([2 * logits - 20 * (slopes - 0.05).relu(), trust], dim=1).softmax(dim=1)
+        log_range = (weights * torch.cat([from_floor, guess + 1.2], dim=1)).sum(dim=1)
+        return torch.stack([log_range, log_error[:, 0] - 1], dim=2)
 
 
 class PairHead(nn.Module):

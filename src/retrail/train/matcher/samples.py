@@ -16,12 +16,13 @@ from retrail.core.geometry import attitude, compose
 from retrail.route.view import CELL, COLUMNS, HEIGHT, ROWS, WIDTH, Viewer, natural_span
 from retrail.sim.buildings import SEEDS_PER_ATLAS, TRAINING_SEEDS, building, corridor_loop
 from retrail.sim.changes import refurnished, repainted, with_drop
+from retrail.sim.parks import park
 from retrail.sim.render import Eye, Light, render
 from retrail.sim.robot import with_noise
 from retrail.sim.scene import Scene
 
 VIEWS = 8
-PAIRS = ((1, 0), (3, 2), (0, 2), (3, 1), (1, 6), (5, 4), (7, 6), (4, 6), (7, 5), (5, 2))
+PAIRS = ((1, 0), (3, 2), (0, 2), (3, 1), (1, 6), (5, 4), (4, 0), (4, 6), (7, 5), (5, 2))
 LIVE_VIEWS, TAUGHT_VIEWS = (0, 4), (2, 6)
 SKY_M, FARTHEST_RANGE_M = 100.0, 8.0
 RIGS_PER_WORLD, SAMPLES_PER_RIG = 7, 3
@@ -56,25 +57,46 @@ def samples(rng: np.random.Generator) -> Iterator[Sample]:
             yield from _world_samples(rng, seed)
 
 
-def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
-    kind = rng.random()
+@dataclass(frozen=True)
+class World:
+    live: Scene
+    taught: Scene
+    spots: np.ndarray  # free in both
+    drops: list[np.ndarray]  # the pose of each one's edge
+    far_share: float  # of pairs that are metres apart
+    repaint_share: float  # of rigs for which the taught world has other paint
+
+
+def _world(rng: np.random.Generator, seed: int) -> World:
+    kind, drops = rng.random(), []
+    if kind > 0.89:
+        summer = park(seed)
+        seasons = [summer, summer.showing(summer.furniture, False) if rng.random() < 0.7 else summer]
+        live, taught = seasons[:: rng.choice([-1, 1])]
+        return World(live, taught, summer.plan.open_points, drops, 0.2, 0.8)
     live = corridor_loop(seed, 50)[0] if kind < 0.08 else building(seed, open_air=kind > 0.72)
     spots = live.plan.open_points
-    for _ in range(rng.integers(2, 6) * (rng.random() < 0.4)):
-        live = with_drop(live, rng, (*rng.choice(spots), rng.uniform(0, math.tau)), *rng.uniform(0.7, 3, 2))
+    for _ in range(rng.integers(2, 6) * (rng.random() < 0.3)):
+        drops.append(np.array([*rng.choice(spots), rng.uniform(0, math.tau)]))
+        live = with_drop(live, rng, drops[-1], rng.uniform(0.7, 2.5), rng.uniform(1, 4))
     taught = refurnished(live, rng, rng.uniform(0, 0.5))
-    spots = spots[(live.plan.clearance_at(spots) > 0.25) & (taught.plan.clearance_at(spots) > 0.25)]
-    for _ in range(RIGS_PER_WORLD if len(spots) else 0):
+    spots = spots[(live.plan.clearance_at(spots) > 0.3) & (taught.plan.clearance_at(spots) > 0.3)]
+    return World(live, taught, spots, drops, 0.5 * (kind > 0.72), 0.25)
+
+
+def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
+    world = _world(rng, seed)
+    live, taught = world.live, world.taught
+    for _ in range(RIGS_PER_WORLD if len(world.spots) else 0):
         rigs = _rigs(rng)
         # Other paint stands for seasons and redecoration, which leave the shapes alone.
-        paint = repainted(taught, rng, rng.uniform(0, 0.5) * (rng.random() < 0.3))
+        paint = repainted(taught, rng, rng.uniform(0, 0.6) * (rng.random() < world.repaint_share))
         for _ in range(SAMPLES_PER_RIG):
             shots = []
             for _ in range(2):
-                poses = _poses(rng, spots, live, taught, far=kind > 0.72 and rng.random() < 0.5)
-                shots += _two_shots(rng, live, live, rigs[0], poses[0]) + _two_shots(
-                    rng, paint, taught, rigs[1], poses[1]
-                )
+                poses = _poses(rng, world)
+                shots += _two_shots(rng, live, live, rigs[0], poses[0])
+                shots += _two_shots(rng, paint, taught, rigs[1], poses[1])
             truths = [_correspondence(shots[a], shots[b]) for a, b in PAIRS]
             sample = {name: np.stack([shot.labels[name] for shot in shots]) for name in shots[0].labels}
             yield sample | {"places": np.stack([t[0] for t in truths]), "visible": np.stack([t[1] for t in truths])}
@@ -88,7 +110,7 @@ def _rigs(rng: np.random.Generator) -> list[Rig]:
     rigs = []
     for camera, size, by_hand in cameras:
         assert camera.height_m is not None
-        tilt = rng.normal((0.1, 0), (0.11, 0.025)) if by_hand else rng.normal(0, (0.03, 0.012)) * (rng.random() < 0.4)
+        tilt = rng.normal((0.1, 0), (0.11, 0.025)) if by_hand else rng.normal(0, (0.03, 0.012)) * (rng.random() < 0.25)
         misjudged = math.exp(rng.normal(0, 0.3 if rng.random() < 0.15 else 0.0))
         stated = replace(camera, height_m=camera.height_m * misjudged)
         sway = 0.025 if by_hand else 0.005 * (rng.random() < 0.3)
@@ -111,11 +133,16 @@ def _camera(rng: np.random.Generator, by_hand: bool) -> tuple[Camera, tuple[int,
     return Camera(rng.triangular(50, 75, 125), height_m, pitch_deg), (width, round(width * shape)), False
 
 
-def _poses(rng: np.random.Generator, spots: np.ndarray, live: Scene, taught: Scene, far: bool) -> list[np.ndarray]:
-    point, headings = spots[rng.integers(len(spots))], rng.uniform(0, math.tau, rng.choice([1, 2, 4]))
-    pose = np.array([*point, headings[live.plan.ranges(point, headings, FARTHEST_RANGE_M).argmax()]])
-    spread = np.array([2.5, 1.3, 0.2]) if far else np.array([0.6, 0.4, 0.4]) * rng.choice([0.3, 0.6, 1.0, 1.3])
-    return [pose, _moved(rng, taught, pose, np.zeros(3), spread)]
+def _poses(rng: np.random.Generator, world: World) -> list[np.ndarray]:
+    point, headings = world.spots[rng.integers(len(world.spots))], rng.uniform(0, math.tau, rng.choice([1, 2, 4]))
+    pose = np.array([*point, headings[world.live.plan.ranges(point, headings, FARTHEST_RANGE_M).argmax()]])
+    if world.drops and rng.random() < 0.4:
+        before_drop = compose(world.drops[rng.integers(len(world.drops))], rng.normal((-1.5, 0, 0), (0.5, 0.3, 0.3)))
+        if world.live.plan.clearance_at(before_drop[:2]) > 0.3:
+            pose = before_drop
+    near = np.array([0.6, 0.4, 0.4]) * rng.choice([0.3, 0.6, 1.0, 1.3])
+    spread = np.array([2.5, 1.3, 0.2]) if rng.random() < world.far_share else near
+    return [pose, _moved(rng, world.taught, pose, np.zeros(3), spread)]
 
 
 def _moved(

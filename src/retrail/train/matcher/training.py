@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from retrail.route.view import HEIGHT, WIDTH
 from retrail.train.matcher.losses import losses
 from retrail.train.matcher.network import MatcherNetwork
-from retrail.train.matcher.samples import Sample, samples
+from retrail.train.matcher.samples import VIEWS, Sample, samples
+from retrail.train.resnet import PRETRAINED
 from retrail.train.trainer import Report, Trainer, best_device, mixed_precision
 
 SAMPLES_PER_STEP, FRESH_PER_STEP = 8, 3
@@ -29,8 +31,8 @@ class Rendered(IterableDataset):
         return samples(np.random.default_rng([*self.entropy, worker.id if worker else 0]))
 
 
-def train_matcher(checkpoint: Path, steps: int, seed: int, report: Report) -> MatcherNetwork:
-    """Train, or resume from `checkpoint`, until `steps` updates have been made."""
+def train_matcher(checkpoint: Path, steps: int, seed: int, report: Report) -> tuple[MatcherNetwork, int]:
+    """Train, or resume from `checkpoint`, until `steps` updates have been made. Also returns how many it has had."""
     device, cores = best_device(), os.cpu_count() or 2
     workers = max(1, cores - 2 if device.type == "cuda" else cores // 4)
     torch.set_num_threads(max(1, cores - workers))
@@ -42,7 +44,19 @@ def train_matcher(checkpoint: Path, steps: int, seed: int, report: Report) -> Ma
     loader = DataLoader(Rendered(seed, trainer.step), FRESH_PER_STEP, num_workers=workers, prefetch_factor=32)
     batches = _replayed(network, iter(loader), np.random.default_rng([seed, trainer.step]), device)
     trainer.run(lambda: losses(network, next(batches)), report)
-    return network.cpu().eval()
+    return network.cpu().eval(), trainer.step
+
+
+def provenance(steps: int, seed: int) -> dict[str, object]:
+    return {
+        "input": f"a {WIDTH}x{HEIGHT} cylindrical view, as retrail.route.view makes it",
+        "units": "log distances in camera heights; radians; places in cells",
+        "stem": f"{PRETRAINED}, to its second stage, frozen",
+        "trained_on": "generated worlds only",
+        "steps": steps,
+        "rendered_views": steps * FRESH_PER_STEP * VIEWS,
+        "seed": seed,
+    }
 
 
 def _replayed(

@@ -1,0 +1,49 @@
+"""`retrail demo`."""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retrail.cli import options
+from retrail.core.files import require_free
+
+app = typer.Typer(name="demo")
+
+
+def free_name(stem: str, suffix: str) -> Path:
+    """A name in the current folder that no file has yet, so that a demo can be run again and again."""
+    names = (Path(f"{stem}{f'-{number}' if number > 1 else ''}{suffix}") for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+@app.callback(invoke_without_command=True)
+def demo(
+    context: typer.Context,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="GIF", help="[default: retrail-demo.gif]")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the house and the way through it.")] = 3,
+    force: options.Force = False,
+) -> None:
+    """Teach, repeat and home in a generated house, and write an animation of it."""
+    if context.invoked_subcommand:
+        return
+    output = output or free_name("retrail-demo", ".gif")
+    require_free(output, force)
+    options.tell("Building a house. The first run also compiles the renderer, which takes some seconds.")
+    from retrail.cli.route_demo import RouteDemo
+
+    run, arrived = RouteDemo(seed), True
+    run.teach()
+    options.show(f"teach:  {run.route.length_m:.1f} m in {len(run.route)} key frames, from the pictures alone")
+    for leg in run.legs():
+        crash = "hit something " if leg.open_loop_touched else "ended "
+        options.show(
+            f"{leg.name + ':':7} {leg.outcome}, {leg.off_m:.2f} m from the goal; open loop {crash}{leg.open_loop_off_m:.1f} m from it"
+        )
+        arrived &= leg.outcome == "arrived"
+    run.save(output)
+    options.show(f"Wrote {output}.")
+    raise typer.Exit(0 if arrived else 1)

@@ -1,0 +1,55 @@
+"""`retrail train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retrail.cli import options
+from retrail.core.errors import require_extra
+from retrail.core.files import require_free
+
+app = typer.Typer(name="train", help="Make a shipped model again.", no_args_is_help=True)
+
+
+@app.command()
+def matcher(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="ONNX", help="The model to write.")] = Path(
+        "matcher.onnx"
+    ),
+    steps: Annotated[int, typer.Option(min=1, help="Updates, each on 64 rendered views.")] = 27_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Saved every minute, and resumed if it exists.  [default: ONNX.checkpoint]"),
+    ] = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train the route matcher in generated worlds, on a GPU if there is one. Set RETRAIL_MATCHER to use the result."""
+    checkpoint = checkpoint or output.with_name(f"{output.name}.checkpoint")
+    require_free(output, force)
+    require_free(checkpoint, overwrite=True)
+    require_extra("train", "torch", "onnx", "safetensors", "huggingface_hub")
+    from retrail.train.matcher.export import export_matcher
+    from retrail.train.matcher.training import provenance, train_matcher
+
+    options.tell(f"{'Resuming from' if checkpoint.exists() else 'Saving progress in'} {checkpoint}.")
+    latest: dict[str, float] = {}
+    with options.progress_bars() as bars:
+        task = bars.add_task("Training", total=steps)
+
+        def report(step: int, losses: dict[str, float]) -> None:
+            latest.update(losses)
+            bars.update(task, completed=step, description=f"Training, loss {sum(losses.values()):.2f}")
+            if bars.disable and step % 200 == 0:
+                options.tell(
+                    f"Step {step} of {steps}: " + ", ".join(f"{name} {loss:.3f}" for name, loss in losses.items())
+                )
+
+        network, made = train_matcher(checkpoint, steps, seed, report)
+    export_matcher(network, output, provenance(made, seed))
+    if as_json:
+        options.print_json({"model": output, "steps": made, "losses": latest})
+    else:
+        options.show(f"Wrote {output}. To drive with it, set RETRAIL_MATCHER to its path.")

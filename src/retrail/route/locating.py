@@ -1,0 +1,118 @@
+"""Placing each frame of a recording on a route, with no commands to predict from.
+
+A recording may stand still, skip ahead or start anywhere, so this keeps a belief over all the key frames, with one
+more state for "nowhere on the route". The likeliest key frames are then tested by geometry.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrail.core.camera import Camera
+from retrail.core.frame import Frame
+from retrail.core.geometry import between, wrap
+from retrail.core.pilot import Status
+from retrail.route.matcher import Matcher, Pairing, default_matcher
+from retrail.route.memory import Memory
+from retrail.route.pose_solver import Relation
+from retrail.route.route import Route, with_assumptions
+
+STEPS = np.array([0.01, 0.02, 0.05, 0.3, 0.3, 0.15, 0.08, 0.04, 0.03, 0.02])  # chance of moving -3 to 6 key frames
+STEPS_BACK = 3
+JUMP, LEAVE, RETURN = 0.03, 0.02, 0.05
+TESTED_WHEN_SURE, TESTED_IN_DOUBT = 3, 10
+EVEN_OVERLAP = 3.0  # the matcher's overlap logit at which a view speaks neither for a place nor against it
+SAME_PLACE_KEYS = 4
+TURN_AS_M = 0.8  # a radian of heading counts as this far, in choosing the nearest taught view
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """`heading` is this view's turn to the left of the taught one. All but `status` are None where none was found."""
+
+    status: Status
+    taught_frame: float | None = None
+    heading: float | None = None
+    progress: float | None = None
+    key: int | None = None
+
+
+class Locator:
+    """What `camera` leaves unknown is taken to be as on the route, or else as on a carried phone."""
+
+    def __init__(self, route: Route, camera: Camera | None = None, *, matcher: Matcher | None = None) -> None:
+        self.route, self._matcher = route, matcher or default_matcher()
+        self.camera = with_assumptions((camera or Camera()).filled_from(route.camera))
+        self._memory: Memory | None = None
+        self._belief, self._nowhere = np.full(len(route), 0.5 / len(route)), 0.5
+        self._indices = np.array([key.index for key in route.key_frames])
+        self._ever_found = False
+
+    def locate(self, frame: Frame) -> Location:
+        if self._memory is None:
+            self._memory = Memory(self.route, self.camera, (frame.image.shape[1], frame.image.shape[0]), self._matcher)
+            self._memory.index(np.arange(len(self.route)))
+        memory = self._memory
+        live, (prior, nowhere) = memory.see(frame.image), self._predicted()
+        promise = np.log(prior) + 40 * memory.likeness(live)
+        relations: dict[int, Relation] = {}
+        for count in (TESTED_WHEN_SURE, TESTED_IN_DOUBT):
+            keys = [key for key in promise.argsort()[::-1][:count].tolist() if key not in relations]
+            relations |= zip(
+                keys, self._matcher.relate(live, [Pairing(memory.sighting(key)) for key in keys]), strict=True
+            )
+            if any(relation.overlap > 12 and prior[key] > 0.05 for key, relation in relations.items()):
+                break
+
+        evidence = np.full(len(prior), math.exp(-EVEN_OVERLAP))
+        for key, relation in relations.items():
+            evidence[key] = math.exp(1.5 * (relation.overlap * min(relation.agreement / 0.6, 1.0) - EVEN_OVERLAP))
+        total = prior @ evidence + nowhere
+        self._belief, self._nowhere = prior * evidence / total, nowhere / total
+        best = max(relations, key=lambda key: self._belief[key])
+        if (
+            self._belief[max(best - SAME_PLACE_KEYS, 0) : best + SAME_PLACE_KEYS + 1].sum() < 0.7
+            or evidence[best] < 0.2
+        ):
+            return Location(Status.LOST if self._ever_found else Status.SEARCHING)
+        self._ever_found = True
+        return self._between_keys(best, relations[best])
+
+    def _predicted(self) -> tuple[np.ndarray, float]:
+        moved = np.convolve(self._belief, STEPS)
+        kept = moved[STEPS_BACK : STEPS_BACK + len(self._belief)].copy()
+        kept[0], kept[-1] = kept[0] + moved[:STEPS_BACK].sum(), kept[-1] + moved[STEPS_BACK + len(kept) :].sum()
+        scattered = JUMP * (1 - self._nowhere) + RETURN * self._nowhere
+        return (1 - JUMP - LEAVE) * kept + scattered / len(kept), LEAVE * (1 - self._nowhere) + (
+            1 - RETURN
+        ) * self._nowhere
+
+    def _between_keys(self, key: int, relation: Relation) -> Location:
+        """Interpolate towards the neighbour that the live view lies nearest to."""
+        place, yaw, nearest = float(key), 0.0, math.inf
+        live = relation.pose * (1, 1, TURN_AS_M)
+        for other in (key - 1, key + 1):
+            # Only where there are source frames in between, and the move to them is known.
+            if 0 <= other < len(self.route) and abs(self._indices[other] - self._indices[key]) > 1:
+                move = between(self.route.poses[key], self.route.poses[other])
+                span = move * (1, 1, TURN_AS_M)
+                share = min(max(float(live @ span / (span @ span + 1e-9)), 0.0), 1.0)
+                if (gap := float(np.linalg.norm(live - share * span))) < nearest:
+                    place, yaw, nearest = key + share * (other - key), share * float(move[2]), gap
+        keys = np.arange(len(self.route))
+        progress = float(np.interp(place, keys, self.route.along_m)) / max(self.route.length_m, 1e-9)
+        status = Status.ARRIVED if place > len(self.route) - 1.3 else Status.DRIVING
+        return Location(
+            status,
+            float(np.interp(place, keys, self._indices)),
+            wrap(heading_of(relation) - yaw),
+            progress,
+            round(place),
+        )
+
+
+def heading_of(relation: Relation) -> float:
+    """The solved turn where the match is strong. A weak match cannot tell a turn from a sidestep, and takes none."""
+    trust = min(max((relation.support - 50) / 30, 0.0), 1.0)
+    return trust * float(relation.pose[2]) + (1 - trust) * relation.shift
