@@ -2,8 +2,9 @@
 
 import typer
 
-from retrail.cli import bench_route
+from retrail.cli import bench_link, bench_route
 
 app = typer.Typer(name="bench", help="Measure retrail against its targets and its peers.", no_args_is_help=True)
 app.command()(bench_route.route)
 app.command()(bench_route.footage)
+app.command()(bench_link.link)

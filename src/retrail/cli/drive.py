@@ -19,6 +19,9 @@ app = typer.Typer()
 RouteFile = Annotated[Path, typer.Argument(metavar="ROUTE", help="A route file from `retrail teach`.")]
 To = Annotated[str | None, typer.Option("--to", metavar="MARK", help="Stop at this mark of the route.")]
 Laps = Annotated[int, typer.Option("--laps", metavar="N", min=1, help="Go round a closed route this many times.")]
+MayReverse = Annotated[
+    bool, typer.Option("--may-reverse", help="Let it back along the route, where its camera cannot see.")
+]
 
 
 def _drive_route(
@@ -28,6 +31,7 @@ def _drive_route(
     robot_file: links.RobotFile = None,
     to: To = None,
     laps: Laps = 1,
+    may_reverse: MayReverse = False,
     speed: links.Speed = None,
     fov: options.Fov = None,
     height: options.Height = None,
@@ -47,6 +51,10 @@ def _drive_route(
     robot = links.robot_from(
         link, robot_file, speed=speed, fov=fov, height=height, pitch=pitch, forward=forward, calibration=calibration
     )
+    if may_reverse:
+        robot = replace(robot, vehicle=replace(robot.vehicle, may_reverse=True))
+    if to is not None:
+        route.key_of(to)  # refuses a misspelt mark before any waiting
 
     def make_pilot(camera: "Camera") -> "Pilot":
         if camera.unknowns:

@@ -75,7 +75,7 @@ class _Run:
         self._clock = link.now if link.lockstep else time.monotonic
         self._sender = Sender(link, vehicle, guards, control, self._clock)
         self._frame_guard = FrameGuard(guards)
-        self._started_at = self._seen_at = self._clock()
+        self._started_at = self._seen_at = self._answered_at = self._clock()
         self._reported_at = self._blocked_since = self._lost_since = -math.inf
         self._frames = self._dropped = 0
         self._period_s = 0.0
@@ -141,7 +141,7 @@ class _Run:
             self._sender.offer(None, -math.inf)
         else:
             self._sender.watch()
-        blind_s = self._clock() - self._seen_at
+        blind_s = self._clock() - self._answered_at
         if blind_s >= self._guards.command_life_s:
             self._control.problem = self._fault or f"No picture is arriving. {self._link.why_no_frames()}"
         if blind_s >= (limit_s := self._guards.blind_s if self._frames else self._guards.wake_s):
@@ -154,7 +154,8 @@ class _Run:
         step = self._ask_pilot(frame)
         sent = self._sender.offer(_permitted(step) if step else None, taken_at + self._guards.command_life_s)
         control, rate_hz = self._control, 1 / self._period_s if self._period_s else 0.0
-        timing = now - self._started_at, self._clock() - taken_at, rate_hz
+        self._answered_at = self._clock()
+        timing = now - self._started_at, self._answered_at - taken_at, rate_hz
         control.latest = tick = Tick(frame, step, sent, control.mode is Mode.MANUAL, self._sender.halted, *timing)
         control.problem = ""
         if self._on_step:

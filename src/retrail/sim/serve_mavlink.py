@@ -50,6 +50,7 @@ class StandInAutopilot:
         self.armed = self.airborne = self.hands_over = True
         self.pose, self.altitude_m = (0.0, 0.0, 0.0), 1.0
         self.orders: list[int] = []
+        self.setpoints = 0
         self.wire, self._body = MavlinkWire(address, 0, 1, mav.MAV_COMP_ID_AUTOPILOT1), body
         self._streaming_since, self._setpoint_at, self._beat_at = math.inf, -math.inf, -math.inf
         self._closed = threading.Event()
@@ -89,7 +90,8 @@ class StandInAutopilot:
                 if self.hands_over and self._stream_is_steady():
                     self.select(firmware.commanded_mode)
             elif now - self._setpoint_at > firmware.silence_s:
-                self.select(firmware.manual_mode if firmware is PX4 else self.mode)
+                self._body.send(STOP)
+                self.mode = firmware.manual_mode if firmware is PX4 else self.mode
             if now - self._beat_at > 0.25:
                 self._beat_at = now
                 self._beat()
@@ -108,6 +110,7 @@ class StandInAutopilot:
         elif getattr(message, "target_system", None) != 1:
             return
         elif name == "SET_POSITION_TARGET_LOCAL_NED":
+            self.setpoints += 1
             self._follow(message)
         elif name == "COMMAND_LONG" and message.command != mav.MAV_CMD_SET_MESSAGE_INTERVAL:
             self.orders.append(message.command)

@@ -1,5 +1,6 @@
 """What a MAVLink autopilot has said of itself, and whether that lets us move it."""
 
+import math
 import time
 from typing import Any
 
@@ -71,7 +72,7 @@ class Autopilot:
     @property
     def takes_setpoints(self) -> bool:
         """PX4 needs them before it enters Offboard. To ArduPilot, even a zero would cancel a guided take-off."""
-        taking_off = not self.is_px4 and not self.is_rover and self._airborne() is False
+        taking_off = not self.is_px4 and not self.is_rover and not self._airborne(math.inf)
         return self._supported and not self._other_system and not taking_off
 
     def objection(self) -> str:
@@ -94,9 +95,9 @@ class Autopilot:
         position = self.last("LOCAL_POSITION_NED", 0.3)
         return -position.z if position and not self.is_rover else None
 
-    def _airborne(self) -> bool | None:
-        state = self.last("EXTENDED_SYS_STATE", SILENT_S)
-        return state.landed_state == mav.MAV_LANDED_STATE_IN_AIR if state else None
+    def _airborne(self, heard_within_s: float) -> bool:
+        state = self.last("EXTENDED_SYS_STATE", heard_within_s)
+        return bool(state and state.landed_state == mav.MAV_LANDED_STATE_IN_AIR)
 
     def fault(self) -> str:
         """What arming, taking off and selecting the mode would not mend."""
@@ -113,6 +114,6 @@ class Autopilot:
             return fault
         if not self._heard["HEARTBEAT"][0].base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED:
             return "The vehicle is not armed, and retrail never arms it."
-        if not self.is_rover and not self._airborne():
+        if not self.is_rover and not self._airborne(SILENT_S):
             return "The drone does not say that it is in the air. Take off first."
         return ""

@@ -25,15 +25,13 @@ class Ros1Bus(Bus):
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         ours, theirs = socket.socketpair()
         try:
-            # Its own session keeps Ctrl-C from ending it before the last zero has gone through.
-            self._relay = subprocess.Popen(
+            self.relay = subprocess.Popen(
                 [python, relay.__file__, str(theirs.fileno()), name],
                 env={**os.environ, "ROS_MASTER_URI": master},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=self._errors,
                 stderr=self._errors,
-                start_new_session=True,
             )
         except OSError as error:
             raise LinkError(f"Cannot run {python}: {error.strerror}. Name ROS's Python: ros1:?python=PATH") from error
@@ -66,10 +64,10 @@ class Ros1Bus(Bus):
         with suppress(OSError):
             self._channel.connection.shutdown(socket.SHUT_WR)
         try:
-            self._relay.wait(3)
+            self.relay.wait(3)
         except subprocess.TimeoutExpired:
-            self._relay.kill()
-            self._relay.wait()
+            self.relay.kill()
+            self.relay.wait()
         self._thread.join()
         self._channel.connection.close()
         self._errors.close()
@@ -89,7 +87,7 @@ class Ros1Bus(Bus):
 
     def _failure(self) -> LinkError:
         with suppress(subprocess.TimeoutExpired):
-            self._relay.wait(1)
+            self.relay.wait(1)
         self._errors.seek(0)
         last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2] or "no answer"
         if "ModuleNotFoundError" in last_words:

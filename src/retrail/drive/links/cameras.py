@@ -1,5 +1,6 @@
 """Live cameras. Each yields RGB pictures with their times of capture on the monotonic clock, until it fails."""
 
+import os
 import re
 import shlex
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 
@@ -34,7 +36,7 @@ def camera_source(source: str | int) -> Callable[[], Pictures]:
         return partial(_stream, source)
     if source.startswith("gst:"):
         if shutil.which("gst-launch-1.0") is None:
-            raise BadInput("A gst: camera needs gst-launch-1.0. Run: sudo apt install gstreamer1.0-tools")
+            raise BadInput("GStreamer is missing. Run: sudo apt install gstreamer1.0-{tools,plugins-good}")
         return partial(_gstreamer, source.removeprefix("gst:"))
     if source == "picamera2":
         if find_spec("picamera2") is None:
@@ -83,25 +85,22 @@ def _stream(url: str) -> Pictures:
 
 
 def _gstreamer(pipeline: str) -> Pictures:
-    """Through gst-launch, because OpenCV's wheels are built without GStreamer. PPM carries each picture's size."""
-    sink = "! queue leaky=downstream max-size-buffers=1 ! videoconvert ! video/x-raw,format=RGB ! pnmenc ! fdsink"
-    command = ["gst-launch-1.0", "-q", *shlex.split(pipeline), *sink.split(), "sync=false"]
-    with (
-        tempfile.TemporaryFile() as errors,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, start_new_session=True) as process,
-    ):
-        assert process.stdout
+    """Through gst-launch, since OpenCV's wheels lack GStreamer. Camera plug-ins chatter on standard output."""
+    ours, theirs = os.pipe()
+    sink = f"! queue leaky=downstream max-size-buffers=1 ! videoconvert ! y4menc ! fdsink sync=false fd={theirs}"
+    command = ["gst-launch-1.0", "-q", *shlex.split(pipeline), *sink.split()]
+    with tempfile.TemporaryFile() as said:
+        process = subprocess.Popen(command, stdout=said, stderr=said, pass_fds=[theirs], start_new_session=True)
+        os.close(theirs)
         try:
-            while line := process.stdout.readline():
-                if line.endswith(b"P6\n"):  # camera plug-ins print chatter between pictures
-                    width, height = map(int, process.stdout.readline().split())
-                    process.stdout.readline()
-                    taken_at, data = time.monotonic(), process.stdout.read(3 * width * height)
-                    yield np.frombuffer(data, np.uint8).reshape(height, width, 3), taken_at
-            errors.seek(0)
-            raise OSError(errors.readline().decode(errors="replace").strip() or "the pipeline ended")
+            with suppress(OSError, ValueError, EOFError):  # GStreamer's own words say more
+                yield from _stream(f"pipe:{ours}")
+            said.seek(0)
+            raise OSError(" ".join(said.read(300).decode(errors="replace").split()) or "the pipeline ended")
         finally:
             process.kill()
+            process.wait()
+            os.close(ours)
 
 
 def _picamera2() -> Pictures:

@@ -7,6 +7,7 @@ retrail that hangs or is killed, and then sends the zero that retrail could not.
 from __future__ import annotations
 
 import json
+import os
 import select
 import socket
 import struct
@@ -26,6 +27,7 @@ class Channel:
 
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # a whole picture in one go
         self._sending = threading.Lock()
 
     def send(self, kind: int, topic: str = "", payload: bytes = b"") -> None:
@@ -119,4 +121,5 @@ class Relay:
 
 
 if __name__ == "__main__":
+    os.setpgid(0, 0)  # or Ctrl-C would end it before the last zero had gone through
     Relay(Channel(socket.socket(fileno=int(sys.argv[1]))), sys.argv[2]).run()
