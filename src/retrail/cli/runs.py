@@ -41,6 +41,7 @@ def run(
     record_to: Path | None = None,
     as_json: bool = False,
     endless: bool = False,
+    on_tick: "Callable[[Tick], None] | None" = None,
 ) -> NoReturn:
     """Drive, tell the result and exit. An `endless` job has nowhere to arrive, so reaching `timeout` is success."""
     from retrail.core.files import require_free
@@ -54,7 +55,7 @@ def run(
     log = RunLog(log_folder, job) if log_folder else None
     result = Result(Outcome.ABORTED, "Interrupted.")
     try:
-        result = _drive(job, robot, make_pilot, log, record_to)
+        result = _drive(job, robot, make_pilot, log, record_to, on_tick)
     except LinkError as error:
         result = Result(Outcome.ABORTED, str(error))
     except KeyboardInterrupt:
@@ -76,7 +77,12 @@ def run(
 
 
 def _drive(
-    job: str, robot: "Robot", make_pilot: "Callable[[Camera], Pilot]", log: "RunLog | None", record_to: Path | None
+    job: str,
+    robot: "Robot",
+    make_pilot: "Callable[[Camera], Pilot]",
+    log: "RunLog | None",
+    record_to: Path | None,
+    on_tick: "Callable[[Tick], None] | None",
 ) -> "Result":
     from retrail.drive import drive
     from retrail.drive.signals import interrupt, on_quit_signals
@@ -91,6 +97,8 @@ def _drive(
 
         def on_step(tick: "Tick") -> None:
             display.show(tick)
+            if on_tick:
+                on_tick(tick)
             if log:
                 log.add(tick)
             if recorder and tick.step:
