@@ -19,6 +19,7 @@ _HOMES = {
     "Step": "core.pilot",
     "Vehicle": "core.pilot",
     "open_recording": "recordings",
+    "LanePilot": "lane.pilot",
     "Locator": "route.locating",
     "Route": "route.route",
     "RoutePilot": "route.pilot",

@@ -17,6 +17,7 @@ COMMAND_MODULES: list[str] = [
     "demo",
     "route",
     "drive",
+    "lane",
     "check",
     "cockpit",
     "sim",

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from retrail.cli import options
+from retrail.core.errors import require_extra
 from retrail.core.files import require_free
 
 app = typer.Typer(name="demo")
@@ -47,3 +48,14 @@ def demo(
     run.save(output)
     options.show(f"Wrote {output}.")
     raise typer.Exit(0 if arrived else 1)
+
+
+@app.command()
+def lane(
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the track: even for a road map, odd for tape.")] = 0,
+) -> None:
+    """Clone a simulated driver, then recover and lap. Writes a new folder with the model, its report and a video."""
+    require_extra("train", "torch", "onnx", "safetensors")
+    from retrail.cli.lane_demo import run_demo
+
+    raise typer.Exit(0 if run_demo(seed, free_name("retrail-lane-demo", "")) else 1)

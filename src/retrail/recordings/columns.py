@@ -10,12 +10,16 @@ from retrail.core.errors import BadInput
 from retrail.recordings.recording import TurnUnit
 from retrail.recordings.table import HEAD_ROWS, Row, is_number, names_picture
 
-_RATE = r"(.*angular(?!.*acc)(?!.* [xy]\b).*|(.* )?(ang ?(vel\w*|z)|omega|yaw ?rate|turn ?rate)( .*)?|(cmd )?(w|wz|az|vth|ang))"
+_RATE = (
+    r"(.*angular(?!.*acc)(?!.* [xy]\b).*|"
+    r"(.* )?(ang ?(vel\w*|z)|omega|yaw ?rate|turn ?rate)( .*)?|(cmd )?(w|wz|vth|ang)( rad s| deg s)?)"
+)
 _STICK = r"((user )?(steer\w*( angle)?|angle)|turn( .*)?)"
 _NAMES = {
     "image": r"(.* )?(image|img|picture|photo|file|path|jpg|frame|center|centre)s? ?(name|path|file|id|number|array)?",
     "turn": f"{_RATE}|{_STICK}",
-    "speed": r".*linear(?!.*acc)(?!.* [yz]\b).*|(cmd |user )?(lin ?(vel\w*|x)?|v|vx|vel|velocity|speed|forward|throttle)( .*)?",
+    "speed": r".*linear(?!.*acc)(?!.* [yz]\b).*|"
+    r"(cmd |user )?(lin ?(vel\w*|x)?|v|vx|vel|velocity|speed|forward|throttle)( .*)?",
     "time": r"(.* )?(time|time ?stamp|stamp|date ?time)( .*)?|t|t s|secs?|seconds",
     "stretch": r"stretch|run|episode|session",
     "takeover": r"takeover",

@@ -141,7 +141,8 @@ class JetBotRuns(_TableLog):
         super().__init__(path, options)
         records: list[Record] = []
         first = 0
-        for self._table in self._runs(path):
+        for table in self._runs(path):
+            self._table = table
             self._finder, rows = PictureFinder(self._table), rows_of(read_text(self._table), self._table)
             rows = rows[next(place for place, row in enumerate(rows) if is_number(row.cells[0])) :]
             records += self._parsed(self._table, rows, self._record, first)

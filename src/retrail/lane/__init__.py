@@ -1,0 +1,1 @@
+"""Lane following, cloned from a few minutes of driving."""

@@ -1,0 +1,54 @@
+"""A trained lane model: a picture in, the taught driver's answer out, in the unit of the log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from retrail.core.errors import BadInput
+from retrail.core.models import load_model
+from retrail.core.pictures import resize
+from retrail.recordings import TurnUnit
+
+KIND, INPUT, OUTPUT = "lane", "pictures", "answers"
+
+
+def prepared(image: np.ndarray, sizes: Sequence[Sequence[int]]) -> np.ndarray:
+    """The whole RGB picture, resized to each (width, height) in turn. Training stores it at the first."""
+    for width, height in sizes:
+        image = resize(image, width, height)
+    return image
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """`turns`, left positive, are for each of the model's `horizon_s`. `strangeness` above 0 means an unfamiliar view."""
+
+    turns: np.ndarray
+    speed: float
+    strangeness: float
+
+
+class LaneModel:
+    def __init__(self, path: str | Path) -> None:
+        model = load_model(path, KIND)
+        self._session, self.about = model.session, model.about
+        try:
+            self.unit = TurnUnit(self.about["turn_unit"])
+            self.horizon_s = np.array(self.about["horizon_s"], float)
+            self.slowest, self.usual_speed, self.fastest = map(float, self.about["speeds"])
+            self._sizes, self._largest_turn = self.about["sizes"], float(self.about["largest_turn"])
+            self._turn_scale = float(self.about["turn_scale"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise BadInput(f"{path} is a damaged lane model ({error!r}). Train it again.") from error
+
+    def seen(self, image: np.ndarray) -> np.ndarray:
+        return prepared(image, self._sizes)
+
+    def answer(self, image: np.ndarray) -> Answer:
+        """The speed stays among those that were commonly taught, so that the robot never learns to stall."""
+        raw = self._session.run(None, {INPUT: np.ascontiguousarray(self.seen(image))[None]})[0][0]
+        turns = np.clip(raw[:-2] * self._turn_scale, -self._largest_turn, self._largest_turn)
+        speed = min(max((1 + float(raw[-2])) * self.usual_speed, self.slowest), self.fastest)
+        return Answer(turns, speed, float(raw[-1]))

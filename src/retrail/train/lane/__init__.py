@@ -1,0 +1,1 @@
+"""Training a lane model from driving logs."""

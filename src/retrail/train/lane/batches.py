@@ -1,0 +1,116 @@
+"""Training batches: the logged pictures, moved off the path, mirrored and relit, and some that show no lane at all."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from retrail.lane.ground import Ground
+from retrail.lane.views import HORIZON_S, body_edge, random_views
+from retrail.recordings import TurnUnit
+from retrail.train.lane.examples import Examples
+from retrail.train.lane.network import as_floats
+
+_VIEWS = 1536
+_ON_PATH_SHARE = 0.35
+_DECOY_SHARE = 0.5
+_OCCLUDERS = 1.5  # a picture
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`turns` is in the log's unit. `haste` is the speed's excess as a share of the usual."""
+
+    pictures: Tensor
+    mirrored: Tensor
+    turns: Tensor
+    haste: Tensor
+    on_path: Tensor
+
+
+class Batches:
+    def __init__(self, examples: Examples, ground: Ground, size: tuple[int, int], rng: np.random.Generator) -> None:
+        self._examples, self._rng, self._size = examples, rng, size
+        self._horizon = 2 * ground.horizon / ground.aspect  # from -1 at the top to 1
+        body_from = body_edge(examples.pictures(rng.choice(examples.training, 300)))
+        self._on_path = np.arange(_VIEWS) < _ON_PATH_SHARE * _VIEWS
+        reach = np.where(self._on_path, 0.02, np.minimum(rng.uniform(0.3, 1.6, _VIEWS), 1))
+        views = random_views(ground, size, reach, body_from, rng)
+        pixels = (views.source + 1) * np.array(examples.size, np.float32) / 2 - np.float32(0.5)
+        self._maps = [cv2.convertMaps(*cv2.split(view), cv2.CV_16SC2) for view in pixels]
+        self._rejoining = views.rejoining
+        self._shown = functional.avg_pool2d(torch.from_numpy(views.shown[:, None]).float(), 3, 1, 1, False, False)
+        self._turns = examples.turns_at(HORIZON_S)
+        usual = examples.speeds[1]
+        self._haste = examples.rows["speed"] / usual if usual else np.ones(len(self._turns))
+        self._down = torch.linspace(-1, 1, size[1])[:, None]
+
+    def moved(self, places: np.ndarray, mirror: bool = False) -> Batch:
+        """The samples at `places`, each from a random view."""
+        rng, count, stick = self._rng, len(places), self._examples.unit is TurnUnit.STICK
+        originals, views = self._examples.pictures(places), rng.integers(_VIEWS, size=count)
+        warped = [
+            cv2.remap(picture, *self._maps[view], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            for picture, view in zip(originals, views, strict=True)
+        ]
+        pictures = as_floats(torch.from_numpy(np.array(warped))).contiguous()
+        plain = self._plain(as_floats(torch.from_numpy(originals[:, :, 3::6])))
+        # The part that a warp cannot show would give its label away, so the parts of other warps are hidden as well.
+        decoys = rng.integers(_VIEWS, size=count) * (rng.random(count) < _DECOY_SHARE)
+        pictures = torch.lerp(plain, pictures, self._shown[views] * self._shown[decoys])
+        turns = self._turns[places] + self._rejoining[views] * (1 if stick else self._haste[places, None])
+        turns = turns.clip(-1, 1) if stick else turns
+        half = count // 2 * mirror
+        pictures[:half], turns[:half] = pictures[:half].flip(3), -turns[:half]
+        columns = np.arange(count) < half, turns, self._haste[places] - 1, self._on_path[views]
+        return Batch(pictures, *(torch.from_numpy(values).float() for values in columns))
+
+    def _plain(self, pictures: Tensor) -> Tensor:
+        """Each row in one colour: a floor and a wall with nothing on them."""
+        return functional.interpolate(pictures.mean(3, keepdim=True), (self._size[1], 1), mode="bilinear")
+
+    def _uniform(self, low: float, high: float, *shape: int) -> Tensor:
+        return torch.from_numpy(self._rng.uniform(low, high, (*shape, 1, 1, 1, 1)[:4]).astype(np.float32))
+
+    def crowded(self, pictures: Tensor) -> Tensor:
+        """Stand blocks of colour in the distance and at the sides, as people and things will."""
+        rng, count, pixels = self._rng, round(_OCCLUDERS * len(pictures)), pictures.numpy()
+        middle, width = rng.uniform(-1, 1, count), rng.uniform(0.02, 0.22, count)
+        foot = max(self._horizon, -1) + rng.random(count) * (0.15 + 0.5 * np.abs(middle))
+        edges = np.array([middle - width, foot - rng.uniform(0.1, 1.2, count), middle + width, foot]).T
+        boxes = ((edges.clip(-1, 1) + 1) / 2 * np.tile(self._size, 2)).astype(int).tolist()
+        colours = rng.random((count, 3, 1, 1)) * rng.random((count, 1, 1, 1))
+        for place, (x0, y0, x1, y1), colour in zip(rng.integers(len(pixels), size=count), boxes, colours, strict=True):
+            pixels[place, :, y0:y1, x0:x1] = colour
+        return pictures
+
+    def relit(self, pictures: Tensor) -> Tensor:
+        count = len(pictures)
+        patches = self._uniform(-1, 1, count, 1, 4, 5) * self._uniform(0, 0.7, count)
+        light = functional.interpolate(patches.exp(), self._size[::-1], mode="bilinear")
+        colour = (self._uniform(-0.2, 0.2, count, 3) + self._uniform(-0.6, 0.35, count)).exp()
+        pictures = (pictures * light).mul_(colour).clamp_(max=1)
+        pictures = torch.lerp(pictures, pictures * pictures, self._uniform(-0.6, 0.6, count))
+        return pictures.addcmul_(torch.randn(1, *pictures.shape[1:]), self._uniform(0, 0.015, count))
+
+    def strange(self, pictures: Tensor) -> Tensor:
+        """From pictures of the lane, as many that show none: bare floor, scrambled or upturned views, blobs and noise."""
+        bare, scrambled, upturned, sideways, invented = pictures.tensor_split(5)
+        (width, height), rng = self._size, self._rng
+        smudges = self._uniform(-1, 1, len(bare), 1, *rng.integers(3, 30, 2)) * self._uniform(0, 0.2, len(bare))
+        floor = self._plain(bare) * (1 + functional.interpolate(smudges, (height, width), mode="bilinear"))
+        tiles = scrambled.unflatten(3, (4, -1))[:, :, :, rng.permutation(4)].flatten(3).unflatten(2, (4, -1))
+        cells = self._uniform(0, 1, len(invented), int(rng.choice([1, 3])), *np.exp(rng.uniform(0, 4.2, 2)).astype(int))
+        blobs = functional.interpolate(cells, (height, width), mode=rng.choice(["nearest", "bilinear"]))
+        return torch.cat(
+            [
+                torch.where(self._down > self._horizon + self._uniform(-0.3, 0.05, len(bare)), floor, bare),
+                tiles[:, :, [3, 2, 0, 1] if rng.random() < 0.5 else [2, 3, 1, 0]].flatten(2, 3),
+                upturned.flip(2),
+                functional.interpolate(sideways.transpose(2, 3), (height, width), mode="bilinear"),
+                torch.lerp(self._uniform(0, 1, len(invented), 3), blobs, self._uniform(0, 1, len(invented))),
+            ]
+        )
