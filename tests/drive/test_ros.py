@@ -14,7 +14,7 @@ from retrail.cli import main
 from retrail.core.pilot import STOP
 from retrail.drive import Guards, LinkError, Robot, drive, wait_for_camera
 from retrail.drive.links import ros_link
-from retrail.drive.links.bus import Graph
+from retrail.drive.links.bus import Delivery, Graph
 from retrail.drive.links.laser import obstacle_m, scan_points
 from retrail.drive.links.opening import open_link
 from retrail.drive.links.ros_topics import CLOCK, RosOptions, suggested_topics
@@ -96,17 +96,17 @@ def test_the_simulator_refuses_to_share_a_topic_with_a_real_base(request):
 class LoopBus:
     """A bus with no network, for the rules that do not depend on one."""
 
-    messages, description = ros.ros2(), "DDS domain 7"
+    messages, description, discovery_s = ros.ros2(), "DDS domain 7", 0
 
     def __init__(self, written, read):
         self.topics = Graph(*({name: {kind} for name, kind in side.items()} for side in (written, read)))
-        self.receivers, self.advertised, self.published = {}, {}, []
+        self.receivers, self.deliveries, self.advertised, self.published = {}, {}, {}, []
 
     def graph(self):
         return self.topics
 
-    def subscribe(self, topic, type_name, receive, miss_nothing=False):
-        self.receivers[topic] = receive
+    def subscribe(self, topic, type_name, receive, delivery):
+        self.receivers[topic], self.deliveries[topic] = receive, delivery
 
     def advertise(self, topic, type_name):
         self.advertised[topic] = type_name
@@ -126,16 +126,22 @@ def looped(written=None, read=None, **options):
 
 
 @pytest.fixture
-def settled(monkeypatch):
-    monkeypatch.setattr(ros_link, "SETTLE_S", 0)
+def no_namespace(monkeypatch):
     monkeypatch.delenv("ROS_NAMESPACE", raising=False)
 
 
-@pytest.mark.usefixtures("settled")
+@pytest.mark.usefixtures("no_namespace")
 class TestRules:
     def test_compressed_is_preferred_and_depth_ignored(self):
         topics = {"/cam/image": ros.IMAGE, "/cam/image/compressed": ros.COMPRESSED_IMAGE, "/cam/depth/image": ros.IMAGE}
         assert looped(topics)[1].image_topic == "/cam/image/compressed"
+
+    def test_raw_pictures_are_read_reliably_only_where_the_camera_offers_that(self):
+        assert looped()[0].deliveries["/cam/image"] is Delivery.RELIABLE
+        bus = LoopBus({"/cam/image": ros.IMAGE}, {})
+        bus.topics.best_effort.add("/cam/image")
+        ros_link.RosLink(bus, RosOptions(), Vehicle()).observe(0)
+        assert bus.deliveries["/cam/image"] is Delivery.BEST_EFFORT
 
     def test_two_cameras_are_never_chosen_between(self):
         topics = {"/front/image": ros.IMAGE, "/rear/image": ros.IMAGE}

@@ -72,10 +72,9 @@ def _examine(robot: "Robot", move: bool) -> "tuple[Checkup, Robot]":
     from retrail.drive.links.ros_link import RosLink
 
     checkup = Checkup()
+    connect = ros_checkup.link_with_found_topics if robot.scheme in ("ros1", "ros2") else links.connect
     try:
-        if robot.scheme in ("ros1", "ros2"):
-            robot = ros_checkup.with_found_topics(robot)
-        with links.connect(robot) as link:
+        with connect(robot) as link:
             frame = wait_for_camera(link, min(WAKE_S, robot.guards.wake_s))
             examine(checkup, link, robot, frame, WATCH_S)
             if isinstance(link, RosLink):

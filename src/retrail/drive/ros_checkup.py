@@ -1,28 +1,32 @@
 """The part of a check-up that looks at a ROS network."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 from retrail.drive.checkup import Checkup
-from retrail.drive.links.ros_link import SETTLE_S, RosLink, open_bus
+from retrail.drive.links.ros_link import RosLink, open_bus
 from retrail.drive.links.ros_topics import LASER_SCAN, RosOptions, suggested_topics
 from retrail.drive.robot import Robot
 from retrail.drive.settings import settings_from
 
 
-def with_found_topics(robot: Robot) -> Robot:
+def link_with_found_topics(robot: Robot) -> RosLink:
     """A run sends only to a topic that is named or is the default. A check-up may guess, since it shows its guess."""
     options = settings_from(RosOptions, robot.options, f"the options of {robot.scheme}:")
     bus = open_bus(robot.scheme, robot.address, options)
-    try:
-        time.sleep(SETTLE_S)
-        return replace(robot, options={**robot.options, **suggested_topics(bus.graph(), options)})
-    finally:
-        bus.close()
+    with ExitStack() as on_failure:
+        on_failure.callback(bus.close)
+        time.sleep(bus.discovery_s)
+        found: dict[str, Any] = suggested_topics(bus.graph(), options)
+        link = RosLink(bus, replace(options, **found), robot.vehicle)
+        on_failure.pop_all()
+    return link
 
 
 def examine_topics(checkup: Checkup, link: RosLink, robot: Robot) -> Robot:
-    """Return `robot` with its camera named, so that a second camera cannot confuse it later."""
+    """Return `robot` with its topics named, so that a second camera cannot confuse it later."""
     graph, options = link.bus.graph(), link.options
     checkup.figures.update(image_topic=link.image_topic, command_topic=link.command_topic)
     checkup.note("ok", f"Pictures come from {link.image_topic}, on {link.bus.description}.")
@@ -34,4 +38,5 @@ def examine_topics(checkup: Checkup, link: RosLink, robot: Robot) -> Robot:
         checkup.note("warning", f"Nothing writes the stop topic {options.absolute(options.stop)} at present.")
     if not options.scan and (scans := options.among(graph.written, {LASER_SCAN})):
         checkup.note("ok", f'To let the laser stop the robot, set scan = "{scans[0]}" and its scan_yaw_deg.')
-    return replace(robot, options={**robot.options, "image": link.image_topic, "command": link.command_topic})
+    found = {"image": link.image_topic, "odometry": options.odometry, "command": link.command_topic}
+    return replace(robot, options={**robot.options, **found})

@@ -14,7 +14,8 @@ from retrail.core.errors import BadInput
 from retrail.core.frame import Frame
 from retrail.core.pilot import STOP, Command
 from retrail.drive import Robot
-from retrail.drive.links.ros_link import SETTLE_S, open_bus
+from retrail.drive.links.bus import Delivery
+from retrail.drive.links.ros_link import open_bus
 from retrail.drive.links.ros_topics import LASER_SCAN, RosOptions, info_topic_of
 from retrail.drive.sender import is_finite
 from retrail.drive.settings import settings_from
@@ -36,7 +37,7 @@ class RosServer:
         self._command_type = ros.TWIST_STAMPED if options.stamped else ros.TWIST
         self._image_topic = options.absolute(options.image or "camera/image_raw")
         try:
-            time.sleep(SETTLE_S * (robot.scheme == "ros2"))
+            time.sleep(self.bus.discovery_s)
             if (topic := options.absolute(options.command)) in self.bus.graph().read:
                 raise BadInput(
                     f"Something already reads {topic} on {self.bus.description}, and a rehearsal would drive it too. "
@@ -45,9 +46,9 @@ class RosServer:
         except BaseException:
             self.bus.close()
             raise
-        self.bus.subscribe(topic, self._command_type, self._obey)
+        self.bus.subscribe(topic, self._command_type, self._obey, Delivery.RELIABLE)
         if options.status:
-            self.bus.subscribe(options.absolute(options.status), ros.STRING, self._hear_status)
+            self.bus.subscribe(options.absolute(options.status), ros.STRING, self._hear_status, Delivery.RELIABLE)
 
     def publish(self, frame: Frame, camera: Camera, velocity: Command) -> None:
         if time.monotonic() - self._commanded_at > BASE_TIMEOUT_S:

@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Protocol
 
 from retrail.recordings.ros_messages import Messages
 
 Receiver = Callable[[bytes], None]
+
+
+class Delivery(Enum):
+    """The DDS readers that a subscription takes, each as (reliable, latched). ROS 1 has no such choice."""
+
+    BEST_EFFORT = ((False, False),)  # matches every writer
+    RELIABLE = ((True, False),)  # gets nothing from a best-effort writer
+    EVERYTHING = ((False, False), (True, False), (True, True))  # no one reader gets all that any writer offers
 
 
 @dataclass
@@ -15,6 +24,7 @@ class Graph:
 
     written: dict[str, set[str]] = field(default_factory=dict)
     read: dict[str, set[str]] = field(default_factory=dict)
+    best_effort: set[str] = field(default_factory=set)  # topics with a writer that never sends anything again
 
 
 class Bus(Protocol):
@@ -22,11 +32,12 @@ class Bus(Protocol):
 
     messages: Messages
     description: str  # where it listens, for a person
+    discovery_s: float = 2.0  # until the graph can be trusted; Fast DDS takes over a second to answer a newcomer
 
     def graph(self) -> Graph: ...
 
-    def subscribe(self, topic: str, type_name: str, receive: Receiver, miss_nothing: bool = False) -> None:
-        """Read best effort, newest only; with `miss_nothing`, also what was latched or sent reliably."""
+    def subscribe(self, topic: str, type_name: str, receive: Receiver, delivery: Delivery) -> None:
+        """Only the newest message is queued."""
 
     def advertise(self, topic: str, type_name: str) -> None:
         """Write reliably, which suits every reader."""
@@ -35,8 +46,3 @@ class Bus(Protocol):
 
     def close(self) -> None:
         """Leave, after a moment for the last messages to go out."""
-
-
-def reader_qualities(miss_nothing: bool) -> list[tuple[bool, bool]]:
-    """(reliable, latched) of each DDS reader. One reader cannot both match every writer and get all that it offers."""
-    return [(False, False), (True, False), (True, True)] if miss_nothing else [(False, False)]

@@ -14,7 +14,7 @@ from cyclonedds.util import duration
 from rosbags.interfaces import Nodetype
 
 from retrail.drive.link import LinkError
-from retrail.drive.links.bus import Bus, Graph, Receiver, reader_qualities
+from retrail.drive.links.bus import Bus, Delivery, Graph, Receiver
 from retrail.recordings.ros_messages import ros2
 
 # A raw picture is hundreds of datagrams, which overflow the usual buffer.
@@ -57,11 +57,13 @@ class CycloneBus(Bus):
             for endpoint in directory.read(N=5000, condition=alive):
                 if endpoint.participant_key != own and endpoint.topic_name.startswith("rt/"):
                     type_name = endpoint.type_name.replace("::dds_", "").replace("::", "/").removesuffix("_")
-                    topics.setdefault(endpoint.topic_name.removeprefix("rt"), set()).add(type_name)
+                    topics.setdefault(topic := endpoint.topic_name.removeprefix("rt"), set()).add(type_name)
+                    if topics is graph.written and qos.Policy.Reliability.BestEffort in endpoint.qos.policies:
+                        graph.best_effort.add(topic)
         return graph
 
-    def subscribe(self, topic: str, type_name: str, receive: Receiver, miss_nothing: bool = False) -> None:
-        for reliable, latched in reader_qualities(miss_nothing):
+    def subscribe(self, topic: str, type_name: str, receive: Receiver, delivery: Delivery) -> None:
+        for reliable, latched in delivery.value:
             reader = DataReader(self._participant, self._topic(topic, type_name), _quality(reliable, latched))
             condition = core.ReadCondition(reader, _ANY_SAMPLE)
             self._readers.append((reader, condition, receive))

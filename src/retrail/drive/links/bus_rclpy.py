@@ -11,7 +11,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
-from retrail.drive.links.bus import Bus, Graph, Receiver, reader_qualities
+from retrail.drive.links.bus import Bus, Delivery, Graph, Receiver
 from retrail.recordings.ros_messages import ros2
 
 FLUSH_S = 0.1
@@ -39,10 +39,12 @@ class RclpyBus(Bus):
             for topics, endpoints in ((graph.written, writers), (graph.read, readers)):
                 if found := {endpoint.topic_type for endpoint in endpoints if endpoint.node_name != node.get_name()}:
                     topics[topic] = found
+            if any(writer.qos_profile.reliability != ReliabilityPolicy.RELIABLE for writer in writers):
+                graph.best_effort.add(topic)
         return graph
 
-    def subscribe(self, topic: str, type_name: str, receive: Receiver, miss_nothing: bool = False) -> None:
-        for reliable, latched in reader_qualities(miss_nothing):
+    def subscribe(self, topic: str, type_name: str, receive: Receiver, delivery: Delivery) -> None:
+        for reliable, latched in delivery.value:
             quality = QoSProfile(
                 depth=1,
                 reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,

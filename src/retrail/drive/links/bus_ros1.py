@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from retrail.drive.link import LinkError
 from retrail.drive.links import relay
-from retrail.drive.links.bus import Bus, Graph, Receiver
+from retrail.drive.links.bus import Bus, Delivery, Graph, Receiver
 from retrail.drive.links.newest import Newest
 from retrail.recordings.ros_messages import ros1
 
@@ -18,6 +18,8 @@ ANSWER_S = 20.0
 
 
 class Ros1Bus(Bus):
+    discovery_s = 0.0
+
     def __init__(self, master: str, python: str, name: str) -> None:
         self.messages = ros1()
         self.description = f"the ROS 1 master at {master}"
@@ -47,10 +49,10 @@ class Ros1Bus(Bus):
         self._send(relay.GRAPH)
         if not (answer := self._graphs.take(ANSWER_S)):
             raise self._failure()
-        sides = json.loads(answer)
-        return Graph(*({topic: {kind.replace("/", "/msg/")} for topic, kind in side.items()} for side in sides))
+        written, read = ({name: {kind.replace("/", "/msg/")} for name, kind in side} for side in json.loads(answer))
+        return Graph(written, read)
 
-    def subscribe(self, topic: str, type_name: str, receive: Receiver, miss_nothing: bool = False) -> None:
+    def subscribe(self, topic: str, type_name: str, receive: Receiver, delivery: Delivery) -> None:
         self._receivers[topic] = receive
         self._send(relay.SUBSCRIBE, topic, type_name.replace("/msg/", "/").encode())
 

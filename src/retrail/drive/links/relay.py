@@ -108,7 +108,7 @@ class Relay:
     def _tell_graph(self) -> None:
         types, own = dict(self._master.getTopicTypes()), [self._rospy.get_name()]
         sides = [
-            {topic: types.get(topic, "*") for topic, nodes in side if nodes != own}
+            [(topic, types.get(topic, "*")) for topic, nodes in side if nodes != own]
             for side in self._master.getSystemState()[:2]
         ]
         self._channel.send(GRAPH, payload=json.dumps(sides).encode())

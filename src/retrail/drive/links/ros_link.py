@@ -15,7 +15,7 @@ from retrail.core.frame import Frame
 from retrail.core.geometry import arc, compose
 from retrail.core.pilot import Command, Vehicle
 from retrail.drive.link import Link, LinkError
-from retrail.drive.links.bus import Bus, Graph
+from retrail.drive.links.bus import Bus, Delivery, Graph
 from retrail.drive.links.laser import obstacle_m, scan_points
 from retrail.drive.links.newest import Newest
 from retrail.drive.links.ros_topics import (
@@ -31,7 +31,7 @@ from retrail.drive.links.ros_topics import (
 from retrail.recordings import ros_messages as ros
 
 LOOK_AGAIN_S = 0.25
-SETTLE_S = 1.0  # discovery takes a moment, and a second camera or a calibration may be yet to show
+INTRODUCTION_S = 2.0  # the longest that the first frame waits for its calibration
 FRESH_S = 0.4  # odometry, scans and others' commands count for this long
 
 
@@ -66,11 +66,11 @@ def open_bus(scheme: str, address: str, options: RosOptions, name: str = "retrai
 class _Last:
     """The last message on a topic, decoded only when asked for."""
 
-    def __init__(self, bus: Bus, topic: str, type_name: str, miss_nothing: bool = False) -> None:
+    def __init__(self, bus: Bus, topic: str, type_name: str, delivery: Delivery = Delivery.BEST_EFFORT) -> None:
         self.topic, self._messages, self._type_name = topic, bus.messages, type_name
         self._heard: tuple[bytes, float] | None = None
         if topic:
-            bus.subscribe(topic, type_name, self._hear, miss_nothing)
+            bus.subscribe(topic, type_name, self._hear, delivery)
 
     def _hear(self, data: bytes) -> None:
         self._heard = data, time.monotonic()
@@ -88,17 +88,17 @@ class RosLink(Link):
         self.bus, self.options, self._vehicle = bus, options, vehicle
         self.image_topic = self.image_type = self.command_type = ""
         self.command_topic, self._status_topic = self._name(options.command), self._name(options.status)
-        self._graph, self._looked_at, self._changed_at = Graph(), -math.inf, time.monotonic()
+        self._graph, self._looked_at, self._settled_at = Graph(), -math.inf, time.monotonic() + bus.discovery_s
         self._pictures: Newest[tuple[bytes, float]] = Newest()
         self._odometry: deque[tuple[bytes, float]] = deque(maxlen=64)
         self._clock = _Last(bus, "/clock", CLOCK)
-        self._stop = _Last(bus, self._name(options.stop), ros.BOOL, miss_nothing=True)
+        self._stop = _Last(bus, self._name(options.stop), ros.BOOL, Delivery.EVERYTHING)
         self._scan = _Last(bus, self._name(options.scan), LASER_SCAN)
         self._info = _Last(bus, "", ros.CAMERA_INFO)
         self._others: _Last | None = None
         self._hold_until = 0.0
         if options.odometry:
-            bus.subscribe(self._name(options.odometry), ros.ODOMETRY, self._hear_odometry)
+            bus.subscribe(self._name(options.odometry), ros.ODOMETRY, self._hear_odometry, Delivery.BEST_EFFORT)
         if options.status:
             bus.advertise(self._status_topic, ros.STRING)
 
@@ -181,8 +181,6 @@ class RosLink(Link):
 
     def _discover(self) -> None:
         graph, now = self.bus.graph(), time.monotonic()
-        if cameras_in(graph, self.options) != cameras_in(self._graph, self.options):
-            self._changed_at = now
         self._graph, self._looked_at = graph, now
         if not self.command_type and (read := graph.read.get(self.command_topic, set()) & COMMANDS):
             stamped = ros.TWIST_STAMPED in read if self.options.stamped is None else self.options.stamped
@@ -194,19 +192,25 @@ class RosLink(Link):
         names = [self._name(self.options.image)] if self.options.image else cameras_in(graph, self.options)
         if len(names) > 1:
             raise LinkError(f"There are several cameras: {', '.join(names)}. Name one with the option `image`.")
-        if names and (self.options.image or now - self._changed_at >= SETTLE_S):
+        if names and (self.options.image or now >= self._settled_at):  # or a second camera might be yet to show
             self._watch(names[0], graph.written.get(names[0], set()) & PICTURES)
 
     def _watch(self, topic: str, types: set[str]) -> None:
         if types:
-            self.image_topic, self.image_type, self._hold_until = topic, min(types), time.monotonic() + 2 * SETTLE_S
+            self.image_topic, self.image_type, self._hold_until = topic, min(types), time.monotonic() + INTRODUCTION_S
             info = info_topic_of(topic) if self.options.camera_info is None else self._name(self.options.camera_info)
             self._info = _Last(self.bus, info, ros.CAMERA_INFO)
-            self.bus.subscribe(topic, self.image_type, lambda data: self._pictures.put((data, time.monotonic())))
+            # A raw picture is hundreds of datagrams, and at best effort the loss of one loses it all.
+            resend = self.image_type == ros.IMAGE and topic not in self._graph.best_effort
+            delivery = Delivery.RELIABLE if resend else Delivery.BEST_EFFORT
+            self.bus.subscribe(topic, self.image_type, self._hear_picture, delivery)
 
     def _introduced(self) -> bool:
         """Whether the slow topics that belong with the first frame have been heard, where they exist."""
         return all(last.message() or last.topic not in self._graph.written for last in (self._info, self._clock))
+
+    def _hear_picture(self, data: bytes) -> None:
+        self._pictures.put((data, time.monotonic()))
 
     def _hear_odometry(self, data: bytes) -> None:
         self._odometry.append((data, time.monotonic()))
