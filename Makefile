@@ -5,7 +5,7 @@ DEV := .venv
 
 # The real programs that tests talk to. A test skips, and says so, where its program is absent.
 DEBIAN_PACKAGES := chromium g++ libfastrtps-dev python3-rosmaster python3-rospy python3-sensor-msgs \
-	python3-geometry-msgs python3-nav-msgs python3-rosgraph-msgs
+	python3-geometry-msgs python3-nav-msgs python3-rosgraph-msgs gstreamer1.0-tools gstreamer1.0-plugins-good
 
 .PHONY: demo test debian-packages
 

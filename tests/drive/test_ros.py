@@ -183,6 +183,13 @@ class TestRules:
         bus.hear("/cmd_vel", bus.messages.twist(AHEAD))
         assert link.overheard() == AHEAD
 
+    def test_motion_waits_for_a_latched_stop_to_be_heard(self, monkeypatch):
+        monkeypatch.setattr(ros_link, "LATCH_S", 60)
+        bus, link = looped(read={"/cmd_vel": ros.TWIST}, stop="stop")
+        assert link.veto(AHEAD)
+        bus.hear("/stop", bus.messages.make(ros.BOOL, False))
+        assert not link.veto(AHEAD)
+
     def test_a_laser_that_is_named_but_silent_forbids_motion(self):
         assert "silent" in looped(read={"/cmd_vel": ros.TWIST}, scan="scan")[1].veto(AHEAD)
 

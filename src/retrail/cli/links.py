@@ -68,12 +68,13 @@ def connect(robot: "Robot", *, realtime: bool = False, homing: bool = False) -> 
 
 def woken_camera(link: "Link", robot: "Robot") -> "Camera":
     """Wait for the first frame. Return what the link knows of its camera, with whatever the user overrides."""
-    from retrail.drive import LinkError, wait_for_camera
+    from retrail.drive import wait_for_camera
+    from retrail.drive.link import NoPicture
 
     wake_s = robot.guards.wake_s
     try:
         wait_for_camera(link, min(wake_s, PATIENCE_S))
-    except LinkError:
+    except NoPicture:
         tell(f"Waiting up to {wake_s:g} s for the camera. {link.why_no_frames()}")
         wait_for_camera(link, wake_s)
     return robot.camera.over(link.camera)

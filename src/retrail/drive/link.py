@@ -16,6 +16,10 @@ class LinkError(RetrailError):
     """The vehicle cannot be reached, or is no longer ours to drive. It ends a run as aborted."""
 
 
+class NoPicture(LinkError):
+    """The camera stayed silent for as long as it was waited for."""
+
+
 class Link(Protocol):
     """Subclass it and write `observe` and `send`; the rest has defaults.
 

@@ -10,7 +10,7 @@ from retrail.core.frame import Frame
 from retrail.core.pilot import STOP, Command, Pilot, Status, Step, Vehicle
 from retrail.drive.control import Control, Mode
 from retrail.drive.guards import FrameGuard, Guards
-from retrail.drive.link import Link, LinkError
+from retrail.drive.link import Link, LinkError, NoPicture
 from retrail.drive.result import Outcome, Result, Tick
 from retrail.drive.sender import Sender, is_finite
 from retrail.drive.signals import on_quit_signals
@@ -42,7 +42,7 @@ def drive(
 
 
 def wait_for_camera(link: Link, wake_s: float) -> Frame:
-    """The first readable frame, by which time `link.camera` is known. Raises LinkError if none comes."""
+    """The first readable frame, by which time `link.camera` is known. Raises NoPicture if none comes."""
     clock, fault = link.now if link.lockstep else time.monotonic, ""
     deadline = clock() + wake_s
     while clock() < deadline:
@@ -51,7 +51,7 @@ def wait_for_camera(link: Link, wake_s: float) -> Frame:
                 return frame
         except BadInput as error:
             fault = str(error)
-    raise LinkError(f"No usable picture came in {wake_s:g} s. {fault or link.why_no_frames()}")
+    raise NoPicture(f"No usable picture came in {wake_s:g} s. {fault or link.why_no_frames()}")
 
 
 class _Ended(BaseException):

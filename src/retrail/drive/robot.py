@@ -87,7 +87,7 @@ class Robot:
         path = Path(path)
         tables = _read(path).unwrap()
         version = tables.pop("format_version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
+        if str(version) != str(FORMAT_VERSION):
             raise BadInput(f"{path} has format {version!r}, but this retrail reads {FORMAT_VERSION}. Upgrade retrail.")
         require_known(tables, ["link", "camera", "vehicle", "guards"], f"the top of {path}")
         for name, table in tables.items():
@@ -110,9 +110,13 @@ class Robot:
         camera = asdict(self.camera)
         if self.camera.calibration:
             camera["calibration"] = str(Path(self.camera.calibration).resolve())
-        usual = asdict(Guards())
+        link, usual = {"url": self.url, **self.options}, asdict(Guards())
+        if self.scheme == "python":
+            link["url"] = f"python:{(self.folder / self.address).resolve()}"
+        if self.scheme == "sim" and link.get("scene"):
+            link["scene"] = str((self.folder / link["scene"]).resolve())
         tables = {
-            "link": {"url": self.url, **self.options},
+            "link": link,
             "camera": camera,
             "vehicle": asdict(self.vehicle),
             "guards": {name: value for name, value in asdict(self.guards).items() if value != usual[name]},

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,13 @@ from retrail.core.pilot import STOP, Command
 from retrail.drive import Link, Robot
 from retrail.drive.recording import RECORDING
 from retrail.drive.settings import settings_from
-from retrail.sim.paths import Expert, start_of, wander
+from retrail.sim.lane.demonstration import ROBOT as LANE_ROBOT
+from retrail.sim.paths import Expert, resampled, start_of, wander
 from retrail.sim.robot import Flaws, SimRobot
 from retrail.sim.worlds import open_world
 
 USUAL_CAMERA = Camera(fov_deg=80, height_m=0.6)
+TRACK_LAPS = 6
 
 
 class SimLink(Link):
@@ -91,6 +93,7 @@ class SimOptions:
 
     seed: int = 0  # chooses the route, and the building if no scene is given
     scene: str = ""  # a mesh file or a ROS map
+    track: int | None = None  # a lane track to use instead, with a small robot on it
     up: str | None = None
     scale: float = 1.0
     length: float = 8.0
@@ -104,6 +107,9 @@ class SimOptions:
 
     def __post_init__(self) -> None:
         require_within("seed", self.seed, 0, 2**31, "Give a whole number.")
+        require_within("track", self.track or 0, 0, 2**31, "Give a whole number.")
+        if self.scene and self.track is not None:
+            raise BadInput("scene and track each name a world. Give only one of them.")
         require_within("length", self.length, 1, 2000, "Give the route's length in metres.")
         require_within("width", self.width, 64, 1920, "Give the picture's width in pixels.")
         require_within("rate", self.rate, 3, 120, "Give frames a second.")
@@ -119,15 +125,23 @@ def open_sim(robot: Robot, realtime: bool = False, homing: bool = False) -> SimL
     if robot.address:
         raise BadInput(f"sim: takes no address, but has {robot.address!r}. Write it as sim:?seed=3 or sim:?scene=FILE")
     options = settings_from(SimOptions, robot.options, "the options of sim:")
-    world = robot.folder / options.scene if options.scene else options.seed
-    scene = open_world(world, seed=options.seed, up=options.up, scale=options.scale)
-    path = wander(scene.plan, np.random.default_rng(options.seed), options.length)
+    if options.track is None:
+        world = robot.folder / options.scene if options.scene else options.seed
+        scene = open_world(world, seed=options.seed, up=options.up, scale=options.scale)
+        path = wander(scene.plan, np.random.default_rng(options.seed), options.length)
+        camera, vehicle = robot.camera.over(USUAL_CAMERA), robot.vehicle
+    else:
+        track = LANE_ROBOT.track(options.track)
+        scene, path = track.scene, resampled(np.tile(track.centre[:, :2], (TRACK_LAPS, 1)))
+        camera, vehicle = (
+            robot.camera.over(LANE_ROBOT.camera),
+            replace(robot.vehicle, radius_m=LANE_ROBOT.vehicle.radius_m),
+        )
     at_end = homing if options.start is None else options.start == "end"
     pose = start_of(path[::-1]) + np.array([0, 0, math.pi]) if at_end else start_of(path)
-    camera = robot.camera.over(USUAL_CAMERA)
     pinhole = camera.overridden(fov_deg=min(camera.fov_deg or 0, 150)) if camera.calibration else camera
     flaws = Flaws(options.speed_gain, options.turn_gain, options.delay, options.odometry)
     size = options.width, options.width * 3 // 4
-    body = SimRobot(scene, pose, pinhole, robot.vehicle, flaws, size=size, seed=options.seed)
+    body = SimRobot(scene, pose, pinhole, vehicle, flaws, size=size, seed=options.seed)
     body.frame()  # compiles the rasteriser before the clock starts
     return SimLink(body, options.rate, realtime, path)

@@ -97,4 +97,4 @@ class Ros1Bus(Bus):
                 f"{self._python} cannot import ROS 1 ({last_words}). Run `source /opt/ros/noetic/setup.bash` first, "
                 "or name ROS's Python: ros1:?python=PATH"
             )
-        return LinkError(f"Cannot reach {self.description} ({last_words}). Start roscore, or set ROS_MASTER_URI.")
+        return LinkError(f"The relay to {self.description} failed ({last_words}). Start roscore, if it is not up.")

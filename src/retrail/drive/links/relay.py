@@ -14,6 +14,7 @@ import struct
 import sys
 import threading
 import time
+from importlib import import_module
 from typing import Any
 
 SUBSCRIBE, ADVERTISE, MESSAGE, GRAPH = range(4)
@@ -90,11 +91,9 @@ class Relay:
             # With a buffer smaller than a picture, rospy queues old pictures whatever the queue's size.
             rospy.Subscriber(topic, undecoded, self._pass_on, topic, queue_size=1, buff_size=2**24, tcp_nodelay=True)
         elif kind == ADVERTISE:
-            from roslib.message import get_message_class
-
-            self._publishers[topic] = rospy.Publisher(
-                topic, get_message_class(payload.decode()), queue_size=1, tcp_nodelay=True
-            )
+            package, name = payload.decode().split("/")
+            message_class = getattr(import_module(f"{package}.msg"), name)
+            self._publishers[topic] = rospy.Publisher(topic, message_class, queue_size=1, tcp_nodelay=True)
         elif kind == GRAPH:
             threading.Thread(target=self._tell_graph, daemon=True).start()
 

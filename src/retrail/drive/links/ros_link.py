@@ -32,6 +32,7 @@ from retrail.recordings import ros_messages as ros
 
 LOOK_AGAIN_S = 0.25
 INTRODUCTION_S = 2.0  # the longest that the first frame waits for its calibration
+LATCH_S = 0.5  # for a latched message to follow discovery
 FRESH_S = 0.4  # odometry, scans and others' commands count for this long
 
 
@@ -139,6 +140,8 @@ class RosLink(Link):
             )
         if (stop := self._stop.message()) and stop.data:
             return f"{self._stop.topic} says stop."
+        if self._stop.topic and not stop and time.monotonic() < self._settled_at + LATCH_S:
+            return f"Listening for an earlier stop on {self._stop.topic}."
         if not self._scan.topic:
             return ""
         if (scan := self._scan.message(FRESH_S)) is None:
@@ -159,13 +162,12 @@ class RosLink(Link):
             self.bus.publish(self._status_topic, messages.encode(messages.make(ros.STRING, json.dumps(status))))
 
     def why_no_frames(self) -> str:
-        written = self.bus.graph().written
-        if self.image_topic in written:
+        if self.image_topic:
             return (
-                f"{self.image_topic} ({self.image_type}) has a writer on {self.bus.description}, but nothing comes. "
+                f"{self.image_topic} ({self.image_type}) was found on {self.bus.description}, but nothing comes. "
                 "Check the camera's driver and the firewall. Over Wi-Fi, choose a compressed topic."
             )
-        wanted = self.image_topic or self._name(self.options.image or "")
+        written, wanted = self._graph.written, self._name(self.options.image or "")
         missing = f"Nothing writes pictures on {wanted}" if wanted else "There is no camera"
         names = [name for name in sorted(written) if written[name] & PICTURES] or sorted(written)
         return (
