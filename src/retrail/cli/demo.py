@@ -42,7 +42,8 @@ def demo(
     for leg in run.legs():
         crash = "hit something " if leg.open_loop_touched else "ended "
         options.show(
-            f"{leg.name + ':':7} {leg.outcome}, {leg.off_m:.2f} m from the goal; open loop {crash}{leg.open_loop_off_m:.1f} m from it"
+            f"{leg.name + ':':7} {leg.outcome}, {leg.off_m:.2f} m from the goal; "
+            f"open loop {crash}{leg.open_loop_off_m:.1f} m from it"
         )
         arrived &= leg.outcome == "arrived"
     run.save(output)

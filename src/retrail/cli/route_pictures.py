@@ -24,7 +24,7 @@ def draw_verdict(route: Route, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 7), layout="constrained")
-    above, below = figure.subfigures(2, 1, height_ratios=[3.2, 1])
+    above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.2, 1])[:, 0]
     plan, words = above.subplots(1, 2, width_ratios=[3, 2])
     x, y = route.poses[:, :2].T
     plan.plot(x, y, color="#2f7d4f", linewidth=1.5, zorder=3)

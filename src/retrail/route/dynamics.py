@@ -109,7 +109,7 @@ class Dynamics:
         """`relation` is the newest frame's pose from the odometer's `anchor` view."""
         before = self._last_seen if anchor is self._anchor else np.zeros(3)
         self._anchor, self._last_seen = anchor, None
-        if relation is None or not relation.convincing:
+        if relation is None or not relation.firm:
             return
         self._last_seen = relation.pose
         if before is None:

@@ -95,7 +95,7 @@ class Finder:
                 guess := Guess(pose, stop, distance_m),
             ]
         guess.supports[stop], guess.frames = max(relation.support, guess.supports.get(stop, 0.0)), self._frames
-        if distance_m <= guess.nearest_m + 0.1:
+        if relation.support >= 0.9 * max(guess.supports.values()):
             guess.pose, guess.stop, guess.nearest_m = pose, stop, distance_m
 
     def verdict(self, looked_round: bool) -> Guess | None:

@@ -24,6 +24,7 @@ JUMP, LEAVE, RETURN = 0.03, 0.02, 0.05
 TESTED_WHEN_SURE, TESTED_IN_DOUBT = 3, 10
 EVEN_OVERLAP = 3.0  # the matcher's overlap logit at which a view speaks neither for a place nor against it
 SAME_PLACE_KEYS = 4
+LINKED_DETAIL = 0.4  # with less in common than this, the move between two key frames is not known well
 TURN_AS_M = 0.8  # a radian of heading counts as this far, in choosing the nearest taught view
 
 
@@ -93,8 +94,7 @@ class Locator:
         place, yaw, nearest = float(key), 0.0, math.inf
         live = relation.pose * (1, 1, TURN_AS_M)
         for other in (key - 1, key + 1):
-            # Only where there are source frames in between, and the move to them is known.
-            if 0 <= other < len(self.route) and abs(self._indices[other] - self._indices[key]) > 1:
+            if 0 <= other < len(self.route) and self.route.key_frames[max(key, other)].detail > LINKED_DETAIL:
                 move = between(self.route.poses[key], self.route.poses[other])
                 span = move * (1, 1, TURN_AS_M)
                 share = min(max(float(live @ span / (span @ span + 1e-9)), 0.0), 1.0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from retrail.core.errors import BadInput
 from retrail.core.models import WEIGHTS, load_model
+from retrail.route.polish import polish
 from retrail.route.pose_solver import Relation, solve
 from retrail.route.sighting import Sighting
 from retrail.route.view import COLUMNS, GEOMETRY_CHANNELS, HEIGHT, RANGES, ROWS, WIDTH, Viewer
@@ -22,11 +23,15 @@ CHOICE_VARIABLE = "RETRAIL_MATCHER"
 
 @dataclass(frozen=True)
 class Pairing:
-    """A view to relate to. `guess` is the expected pose, and `same_mount` says that one rigid camera took both."""
+    """A view to relate to. `guess` is the expected pose, and `same_mount` says that one rigid camera took both.
+
+    `moments_apart` says that the light is the same too, so that the matches can be polished on the pixels.
+    """
 
     other: Sighting
     guess: np.ndarray | None = None
     same_mount: bool = False
+    moments_apart: bool = False
 
 
 class Matcher:
@@ -70,6 +75,9 @@ class Matcher:
         others = [pairing.other for pairing in pairings]
         inputs = {"first": np.array([live.cells] * len(others)), "second": np.array([other.cells for other in others])}
         where, found, overlap = self._session.run(OUTPUTS, inputs | self._pairing)
+        for matches, pairing in zip(where, pairings, strict=True):
+            if pairing.moments_apart:
+                polish(matches, live, pairing.other)
         guesses, same_mounts = [p.guess for p in pairings], [p.same_mount for p in pairings]
         return solve(live, others, where, found[:, 0], overlap.ravel(), guesses, same_mounts)
 

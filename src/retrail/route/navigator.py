@@ -72,10 +72,9 @@ class Navigator:
         move, errors = self.dynamics.predict(frame, applied)
         self.odometer.expect(move, errors)
         unit = self.dynamics.metres_per_seen
-        anchor = self.odometer.pairing(unit)
         expected = self.tracker.after(move)
         stop = None if self.finder else self.tracker.next_stop(expected, self.widest_turn)
-        taught = []
+        anchor, taught = self.odometer.pairing(unit, precise=stop is None or self.doubt.driven_m > 0), []
         if stop is not None:
             guess = self.tracker.expected(expected, stop) / (unit, unit, 1)
             taught = [Pairing(self.memory.sighting(int(self.course.keys[stop])), guess)]

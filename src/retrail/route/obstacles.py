@@ -52,7 +52,11 @@ class Obstacles:
 
         depths = live.depths_m.reshape(ROWS, COLUMNS)[np.abs(viewer.geometry[2, :, 0] + 0.1).argmin()]
         tall = (depths.repeat(RANGES // COLUMNS) < 1.25 * live.ranges_m)[seen] | (ranges < 0.8 * viewer.nearest_floor_m)
-        sure = np.clip(0.2 / (errors * ranges + 0.05), 0, 1) * (ranges < FARTHEST_M) * (errors < 0.45)
+        sure = (
+            np.clip(0.2 / (errors * ranges + 0.05), 0, 1)
+            * (ranges < FARTHEST_M)
+            * np.clip((0.26 - errors) / 0.12, 0, 1)
+        )
         columns, rows = cells(np.minimum(ranges, FARTHEST_M)).clip(1, SIDE - 2).T
         hits = np.zeros((2, SIDE, SIDE), np.float32)
         hits[np.where(tall, TALL, LOW), rows, columns] = sure * weight

@@ -54,11 +54,12 @@ class Odometer:
         self.pose = compose(self.pose, move)
         self._restart(None)
 
-    def pairing(self, metres_per_seen: float = 1.0) -> list[Pairing]:
+    def pairing(self, metres_per_seen: float = 1.0, precise: bool = True) -> list[Pairing]:
+        """`precise` costs time, and is not worth it while taught views correct the drift."""
         if self._anchor is None:
             return []
         guess = self._expected / (metres_per_seen, metres_per_seen, 1) if self._rigid else None
-        return [Pairing(self._anchor, guess, self._rigid)]
+        return [Pairing(self._anchor, guess, self._rigid, precise)]
 
     def correct(self, live: Sighting, relation: Relation | None, metres_per_seen: float = 1.0) -> Motion:
         if relation is None or not relation.plausible:
@@ -73,7 +74,8 @@ class Odometer:
         move, added = between(self._offset, offset), np.maximum(variances - self._reported, 0)
         self.pose, self._offset, self._reported = compose(self.pose, move), offset, self._reported + added
         self._was_rich = relation.convincing
-        if math.hypot(offset[0], offset[1]) > RENEW_M or abs(offset[2]) > RENEW_TURN or not relation.convincing:
+        renew_m = min(RENEW_M, 0.6 * live.viewer.height_m)  # the floor streams past a low camera
+        if math.hypot(offset[0], offset[1]) > renew_m or abs(offset[2]) > RENEW_TURN or not relation.convincing:
             self._restart(live)
         return Motion(move, added, seen=True, broken=False)
 
@@ -82,7 +84,7 @@ class Odometer:
         surprise = seen - self._reckoned
         surprise[2] = wrap(surprise[2])
         reckoning = self._reckoned_errors**2 + 1e-6
-        if relation.convincing:  # wheels slip, and robots are bumped and pushed; then the picture is right
+        if relation.firm:  # wheels slip, and robots are bumped and pushed; then the picture is right
             reckoning = np.maximum(reckoning, surprise**2 / 4 - 2 * vision.diagonal())
         gain = np.diag(reckoning) @ np.linalg.inv(np.diag(reckoning) + vision)
         return self._reckoned + gain @ surprise, (gain @ vision).diagonal()

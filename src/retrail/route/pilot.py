@@ -28,7 +28,7 @@ MAX_STOPS = 1_000_000
 SEARCH_RATE = 0.7  # rad/s
 SEARCH_AGAIN_S = 10.0
 STANDOFF_M = 0.5  # between the robot and what blocks it
-GLANCE_ERRORS_M = 0.17, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
+GLANCE_ERRORS_M = 0.2, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
 DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.3
 
 
@@ -185,7 +185,10 @@ class RoutePilot:
         if self._alarmed and doubt.driven_m > 0.25:
             return True
         tight = outlook.way.narrowest_m < self.vehicle.radius_m + 0.35
-        unsure = self._nav.tracker.error_m(ahead_m=1.0) > GLANCE_ERRORS_M[0 if tight else 1]
+        unsure = (
+            self._nav.tracker.sideways_error_m(1.2) > GLANCE_ERRORS_M[0 if tight else 1]
+            or self._nav.tracker.error_m > 0.5
+        )
         overdue = doubt.unmatched_m > self._excused_m + 1.5 or doubt.driven_m > 8
         soon_there = outlook.last_leg and outlook.left_m < 1.0
         return doubt.driven_m > self._excused_m + 1.2 and (overdue or (unsure and not soon_there))
@@ -210,9 +213,7 @@ class RoutePilot:
                     return True
                 yield answer
         self._excused_m = nav.doubt.driven_m
-        return (
-            not self._alarmed and nav.doubt.driven_m < 8 and nav.tracker.error_m() < 0.5 and nav.doubt.unmatched_m < 3
-        )
+        return not self._alarmed and nav.doubt.driven_m < 8 and nav.tracker.error_m < 0.7 and nav.doubt.unmatched_m < 3
 
     def _taught_yaw(self) -> float:
         stops = self.course.stops_near(self._nav.tracker.along, 0.0)
@@ -237,7 +238,7 @@ class RoutePilot:
             before = nav.confirmations
             yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
             if nav.confirmations < before + 3 or nav.doubt.broken:
-                if not (yield from self._glance()) or nav.doubt.driven_m > 2.5 or nav.tracker.error_m() > 0.25:
+                if not (yield from self._glance()) or nav.doubt.driven_m > 2.5 or nav.tracker.error_m > 0.25:
                     return False
                 yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
             off_m = math.hypot(*nav.seen_from_here(goal)[:2])

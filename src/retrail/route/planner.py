@@ -1,4 +1,4 @@
-"""The way over the next few metres: the taught line, bent round whatever stands on it."""
+"""The way over the next few metres: the taught line, bent round whatever is on it by dynamic programming."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Way:
 def plan(
     line: np.ndarray, directions: np.ndarray, clearance_at: Callable[[np.ndarray], np.ndarray], radius_m: float
 ) -> Way:
-    """Choose a sideways offset at each station of `line`, whose first is abreast of the robot, by dynamic programming."""
+    """Choose a sideways offset at each station of `line`, which starts abreast of the robot."""
     narrowest_m = float(clearance_at(line).min())
     normals = directions[:, ::-1] * (-1, 1)
     beside = float(-line[0] @ normals[0])

@@ -42,12 +42,17 @@ class Relation:
     @property
     def plausible(self) -> bool:
         """Good enough to use where the pose was expected anyway."""
-        return self.overlap > 2.0 and self.support > 8 and self.agreement > 0.55
+        return self.overlap > 2.0 and self.support > 8 and (self.agreement > 0.55 or self.support > 35)
 
     @property
     def convincing(self) -> bool:
         """Good enough to believe with nothing else to go on."""
-        return self.overlap > 5.5 and self.support > 22 and self.agreement > 0.65
+        return self.overlap > 5.5 and self.support > 22 and (self.agreement > 0.65 or self.support > 55)
+
+    @property
+    def firm(self) -> bool:
+        """Good enough to overrule the wheels."""
+        return self.convincing and self.overlap > 13
 
 
 def solve(
@@ -143,8 +148,9 @@ def _normal_equations(
     gauged = np.einsum("kxgn,kxn->kgn", gauges, turned) + from_parallax
     nearness = 1 / np.maximum(gauged[:, 2:], 0.2)
     errors = gauged[:, :2] * nearness
-    gradient = (gauges[:, :, :2] - errors[:, None] * gauges[:, :, 2:]) * nearness[:, None]
-    slide = (from_parallax[:, :2] - errors * from_parallax[:, 2:]) * (nearness * (1.4 * live.depth_errors))
+    # The divisor is held still: its gradient would pay the solver for moving forward, which shrinks every error.
+    gradient = gauges[:, :, :2] * nearness[:, None]
+    slide = from_parallax[:, :2] * (nearness * (1.4 * live.depth_errors))
     lever = turned[:, :, None]
     spin = lever[:, _NEXT] * gradient[:, _LAST] - lever[:, _LAST] * gradient[:, _NEXT]
     rows = np.concatenate([gradient / live.depths_m, spin, errors[:, None]], axis=1)

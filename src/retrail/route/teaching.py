@@ -51,6 +51,7 @@ class _Teacher:
         self._keys: list[KeyFrame] = []
         self._newest: Frame | None = None
         self._velocity: np.ndarray | None = None
+        self._live: Sighting | None = None  # the last frame followed, unless odometry followed it
         self._key_sighting: Sighting | None = None
         self._key_pose, self._variances = np.zeros((2, 3))
         self._measured, self._blind = True, False
@@ -114,7 +115,7 @@ class _Teacher:
         self._follow_pictures(frame, dt_s)
 
     def _follow_pictures(self, frame: Frame, dt_s: float) -> None:
-        self._live: Sighting | None = self._matcher.see(self._viewer, frame.image)
+        self._live = self._matcher.see(self._viewer, frame.image)
         steady = np.zeros(3) if self._velocity is None else self._velocity * dt_s
         length = math.hypot(steady[0], steady[1])
         slack = np.array([1.0, 0.3, 1.0]) if self._velocity is None else np.array([0.6, 0.3, 0.6]) * min(dt_s, 1.0)

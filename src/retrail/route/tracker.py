@@ -27,6 +27,7 @@ class Tracker:
         self._state = np.zeros(6)
         self._covariance = np.diag(np.square([1.0, 1.0, 1.0, scale_error, 0.012, 0.012]))
         self.along, self._leg, self._turn, self._rejections = 0.0, 0, 0, 0
+        self._recent = 0.0  # corrections made near here; they share their errors, so each further one counts for less
 
     @property
     def pose(self) -> np.ndarray:
@@ -42,10 +43,19 @@ class Tracker:
         """How far along the next sharp corner, or the goal, lies."""
         return float(self.course.corners[self._leg])
 
-    def error_m(self, ahead_m: float = 0.0) -> float:
-        """The standard deviation of the position, as it will be after driving `ahead_m` with no correction."""
-        variances = self._covariance.diagonal()
-        return math.sqrt((variances[X] + variances[Y]) / self.scale**2 + variances[YAW] * ahead_m**2)
+    @property
+    def error_m(self) -> float:
+        """The standard deviation of the position."""
+        return math.sqrt(self._covariance[X, X] + self._covariance[Y, Y]) / self.scale
+
+    def sideways_error_m(self, ahead_m: float) -> float:
+        """How far off the line the robot may be, as a standard deviation, after driving on with no correction."""
+        points, directions = self.course.points(self.along + self.scale * ahead_m * np.array([0.3, 0.65, 1.0]))
+        normals, (dx, dy) = directions[:, ::-1] * (-1, 1), (points - self.pose[:2]).T
+        gauges = np.column_stack(
+            [normals, normals[:, 1] * dx - normals[:, 0] * dy, normals[:, 0] * dx + normals[:, 1] * dy]
+        )
+        return math.sqrt(((gauges @ self._covariance[:4, :4]) * gauges).sum(axis=1).max()) / self.scale
 
     def place(self, pose: np.ndarray, along: float, errors: tuple[float, float, float] = (0.15, 0.15, 0.06)) -> None:
         self._state[:3], self._covariance[:3], self._covariance[:, :3] = pose, 0, 0
@@ -64,6 +74,7 @@ class Tracker:
 
     def advance(self, motion: Motion) -> None:
         pose, length = self.after(motion.move), math.hypot(motion.move[0], motion.move[1])
+        self._recent *= math.exp(-2 * length - abs(motion.move[2]))
         dx, dy = (pose[:2] - self.pose[:2]).tolist()
         change, axes = np.eye(6), rotation(pose[2]) * self.scale
         change[:2, YAW], change[:2, LOG_SCALE] = (-dy, dx), (dx, dy)
@@ -71,10 +82,8 @@ class Tracker:
         self._state[:3], before = pose, self.course.variances_up_to(self.along)
         self._follow()
         position, yaw = np.abs(self.course.variances_up_to(self.along) - before)
-        noise = np.diag(
-            [position, position, yaw + motion.variances[2], (0.3 * self._scale_error) ** 2 * length, 0, 4e-6 * length]
-        )
-        noise[:2, :2] += axes * motion.variances[:2] @ axes.T
+        noise = np.diag([0, 0, yaw + motion.variances[2], (0.22 * self._scale_error) ** 2 * length, 0, 4e-6 * length])
+        noise[:2, :2] = axes * (motion.variances[:2] + position / self.scale**2 * np.array([1, 0.15])) @ axes.T
         self._covariance = change @ self._covariance @ change.T + noise
 
     def _follow(self) -> None:
@@ -93,16 +102,17 @@ class Tracker:
     def stops_in_view(self, pose: np.ndarray, widest_turn: float) -> np.ndarray:
         """Nearby stops whose views should overlap the one from `pose`, best first."""
         stops = self.course.stops_near(self.along, KEY_REACH_M * self.scale)
-        offsets = self.course.poses[stops] - pose
-        turns = np.abs(wrap(offsets[:, 2]))
-        costs = np.hypot(offsets[:, 0], offsets[:, 1]) / self.scale + turns - self.course.details[stops]
+        offsets = between(self.course.poses[stops], pose) / (self.scale, self.scale, 1)
+        turns = np.abs(offsets[:, 2])
+        # From a little ahead of a taught view, all that the robot sees is in it. From behind, the near floor is not.
+        costs = np.hypot(offsets[:, 0] - 0.1, offsets[:, 1]) + turns - self.course.details[stops]
         order = costs.argsort()
         return stops[order[turns[order] < widest_turn]]
 
     def next_stop(self, pose: np.ndarray, widest_turn: float) -> int | None:
         """One of the best stops in view. They take turns, so that one bad picture cannot mislead for long."""
         stops, self._turn = self.stops_in_view(pose, widest_turn), self._turn + 1
-        return int(stops[(0, 1, 0, 2, 0, 1, 3)[self._turn % 7] % len(stops)]) if len(stops) else None
+        return int(stops[(0, 1, 0, 2, 0, 1)[self._turn % 6] % len(stops)]) if len(stops) else None
 
     def expected(self, pose: np.ndarray, stop: int) -> np.ndarray:
         return between(self.course.poses[stop], pose) / (self.scale, self.scale, 1)
@@ -120,8 +130,8 @@ class Tracker:
         position, yaw = np.abs(
             self.course.variances_up_to(self.course.along[stop]) - self.course.variances_up_to(self.along)
         )
-        noise = 2 * relation.covariance + np.diag(LEAST_ERRORS**2 + (position, position, yaw))
-        noise[:2, :2] += 0.2**2 * np.outer(seen[:2], seen[:2])
+        noise = 1.5 * relation.covariance + np.diag(LEAST_ERRORS**2 + (position, position, yaw))
+        noise[:2, :2] += (0.2 if seen[0] > 0 else 0.35) ** 2 * np.outer(seen[:2], seen[:2])
         spread = gauge @ self._covariance @ gauge.T
         oddness = surprise @ np.linalg.solve(spread + noise, surprise)
         if oddness > 30:
@@ -131,7 +141,12 @@ class Tracker:
                 self._covariance[:3, :3] += np.diag([surprise[:2] @ surprise[:2]] * 2 + [surprise[2] ** 2])
             return False
         self._rejections = 0
-        gain = self._covariance @ gauge.T @ np.linalg.inv(spread + noise * max(1.0, oddness / 4))
+        gain = (
+            self._covariance
+            @ gauge.T
+            @ np.linalg.inv(spread + noise * max(1.0, oddness / 4) * (1 + 0.3 * self._recent))
+        )
+        self._recent = min(self._recent + 1, 12)
         self._state += gain @ surprise
         self._state[LOG_SCALE] = min(max(self._state[LOG_SCALE], -1.2), 1.2)
         self._covariance -= gain @ gauge @ self._covariance

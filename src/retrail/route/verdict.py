@@ -75,7 +75,7 @@ class Judge:
         signatures = np.array(self._signatures, np.float32)
         gists = signatures.sum(axis=1)
         gists /= np.linalg.norm(gists, axis=1, keepdims=True) + 1e-9
-        alike, stride = set(), len(route) // MOST_COMPARED + 1
+        alike, stride = set[int](), len(route) // MOST_COMPARED + 1
         for key in range(0, len(route), stride):
             apart_m, gap_m = (
                 np.abs(route.along_m - route.along_m[key]),

@@ -57,7 +57,8 @@ class Viewer:
             np.abs(self.source_pixels + 0.5 - (width / 2, height / 2)) <= (width / 2, height / 2), axis=2
         )
         shrunk = (np.nan_to_num(self.source_pixels) + 0.5) * np.divide(self._size, (width, height)) - 0.5
-        self._maps = cv2.convertMaps(*shrunk.clip(-1, 2000).astype(np.float32).transpose(2, 0, 1).copy(), cv2.CV_16SC2)
+        across, down = shrunk.clip(-1, 2000).astype(np.float32).transpose(2, 0, 1).copy()
+        self._whole, self._fractions = cv2.convertMaps(across, down, cv2.CV_16SC2)
         self._mask = self.seen.astype(np.uint8)
 
         rows, columns = np.mgrid[:ROWS, :COLUMNS]
@@ -74,7 +75,8 @@ class Viewer:
         )
 
     def view(self, image: np.ndarray) -> View:
-        pixels = cv2.remap(resize(image, *self._size), *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        shrunk = resize(image, *self._size)
+        pixels = cv2.remap(shrunk, self._whole, self._fractions, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         means, deviations = cv2.meanStdDev(pixels, mask=self._mask)
         brightness, contrast = float(means.sum()) / 3, float(deviations.sum()) / 3
         gain = 54 / (contrast + 0.06 * brightness + 1.5)

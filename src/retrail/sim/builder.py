@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -87,7 +88,9 @@ class Builder:
         np.copyto(uv, _planar_uv(np.concatenate(local)) / repeat_m, where=np.isnan(uv), casting="same_kind")
         if self._base is None:
             return Scene(**arrays, atlas=self.atlas, extent=extent, _derived={})
-        joined = {name: np.concatenate([getattr(self._base, name), added]) for name, added in arrays.items()}
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(self._base, name), added]) for name, added in arrays.items()
+        }
         return replace(self._base, **joined, _derived={})
 
 

@@ -1,7 +1,7 @@
 """Generated multi-room buildings, roofed or open to the sky."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -156,7 +156,7 @@ class Decorator:
     def _side(self, axis: int, line: float, stops: list[float]) -> None:
         """One room's half of a wall, which alternates between solid and open at `stops`."""
         height = self.rng.choice([0.15, 0.6, 1.2, 2.0, 3.0, 7.0]) if self.open_air else self.height
-        for index, (start, end) in enumerate(zip(stops, stops[1:], strict=False)):
+        for index, (start, end) in enumerate(pairwise(stops)):
             middle, length = (start + end) / 2, end - start
             self.build.begin(pose=(line, middle, np.pi / 2) if axis == 0 else (middle, line, 0))
             if index % 2 == 0:
@@ -218,7 +218,7 @@ def _surroundings(joiner: Joiner, extent: Rect) -> None:
     """Ground, trees and blocks beyond the outer wall, so that there is something to see far away."""
     rng, centre = joiner.rng, np.array(extent[2:]) / 2
     joiner.build.begin()
-    joiner.build.sheet(*centre - 150, *centre + 150, -0.06, joiner.finish("noise", repeat_m=(2, 6)))
+    joiner.build.sheet(-150, -150, 200, 200, -0.06, joiner.finish("noise", repeat_m=(2, 6)))
     for angle in rng.uniform(0, 2 * np.pi, rng.integers(15, 70)):
         block = rng.random() < 0.35
         away = np.linalg.norm(centre) + (rng.uniform(9, 45) if block else rng.uniform(0, 15))

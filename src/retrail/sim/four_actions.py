@@ -20,7 +20,7 @@ def truncated_normal(rng: np.random.Generator, mean: float, deviation: float, wi
 
 
 def perform(robot: SimRobot, action: Action, noise: float, rng: np.random.Generator) -> None:
-    """Turns are off by up to `noise` of a turn. A step first turns by as much, then is off by up to `noise` of itself."""
+    """Turns are off by up to `noise` of a turn. A step first veers by as much, and its length is off by that share."""
     if action is not Action.STAY:
         robot.move(0.0, truncated_normal(rng, action.value.yaw_rate, TURN_DEVIATION, noise * TURN))
     if action is Action.FORWARD:

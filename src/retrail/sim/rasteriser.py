@@ -152,8 +152,8 @@ def shade(
     """Colour each pixel.
 
     `rays` takes (column, row, 1) to a world direction of unit depth. `sun` is a direction scaled by its strength.
-    `colours` holds the light, the horizon and the zenith. `patch_plane` (2, 4) takes (column, row, 1) * depth to a place
-    in `patches`, the map of uneven light.
+    `colours` holds the light, the horizon and the zenith. `patch_plane` (2, 4) takes (column, row, 1) * depth to a
+    place in `patches`, the map of uneven light.
     """
     height, width = nearness.shape
     edges, plane, tint = np.empty((3, 3)), np.empty((6, 3), f32), np.empty(3, f32)

@@ -117,7 +117,7 @@ def render(
     light: Light = DAYLIGHT,
     moved: Mapping[int, ArrayLike] | None = None,
 ) -> Picture:
-    """Draw `size` = (width, height) pixels. `moved` gives poses (x, y, yaw) to objects that were built at the origin."""
+    """Draw `size` = (width, height) pixels. `moved` gives poses (x, y, yaw) to objects built at the origin."""
     width, height = size
     projection = eye.projection(width, height)
     view = np.column_stack([projection, -projection @ eye.position])

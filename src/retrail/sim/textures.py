@@ -127,4 +127,4 @@ def _tiles(rng: np.random.Generator) -> np.ndarray:
 def _planks(rng: np.random.Generator) -> np.ndarray:
     grain = 1 + rng.uniform(0.03, 0.16) * fractal(rng, 1.0, stretch=0.1)[..., None]
     picture = _courses(rng, 1, int(rng.integers(4, 14)), True) * grain * np.array([1.0, 0.8, 0.6]) ** rng.random()
-    return np.rot90(picture, rng.integers(2))
+    return np.rot90(picture, int(rng.integers(2)))

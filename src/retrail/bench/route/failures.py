@@ -36,7 +36,8 @@ def draw_failure(run: Run, record: Record, path: Path) -> None:
     pictures = [run.ticks[max(len(run.ticks) - back, 0)].frame.image for back in (60, 30, 15, 7, 1)] + [nearest.image]
     strip = np.vstack([np.hstack([resize(picture, 160, 120) for picture in pictures[i : i + 2]]) for i in (0, 2, 4)])
     sheet = np.hstack([*views, strip])
-    caption = f"{path.stem} {record['world']} {record['outcome']} after {record['driven_m']:.1f} m, {robot.camera.fov_deg} deg, {robot.camera.height_m} m"
+    caption = "{world}: {outcome} after {driven_m:.1f} m".format(**record)
+    caption += f" (seed {path.stem}, {robot.camera.fov_deg} degrees, {robot.camera.height_m} m up)"
     cv2.putText(sheet, caption, (6, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (200, 0, 120), 1, cv2.LINE_AA)
     path.parent.mkdir(parents=True, exist_ok=True)
     cv2.imwrite(str(path), sheet[..., ::-1])

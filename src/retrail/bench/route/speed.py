@@ -8,6 +8,7 @@ import numpy as np
 from retrail.bench.statistics import Figure, bootstrapped
 from retrail.core.camera import Camera
 from retrail.core.errors import require_extra
+from retrail.core.frame import Frame
 from retrail.core.models import one_thread_session
 from retrail.core.pilot import Status, Vehicle
 from retrail.route.pilot import RoutePilot
@@ -32,7 +33,7 @@ def step_figures(seed: int) -> dict[str, Figure]:
     path = wander(house.plan, np.random.default_rng(seed), 15)
     route = teach(driven(SimRobot(house, start_of(path), CAMERA, VEHICLE, size=SIZE), path, Trace([], [])), CAMERA)
     robot, pilot = SimRobot(house, start_of(path), CAMERA, VEHICLE, size=SIZE), RoutePilot(route, CAMERA, VEHICLE)
-    frames = []
+    frames: list[Frame] = []
     while len(frames) < 600 and (step := pilot.step(frame := robot.frame())).status is not Status.ARRIVED:
         frames.append(frame)
         robot.advance(step.command, 0.1)

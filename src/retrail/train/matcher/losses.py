@@ -6,11 +6,13 @@ from torch.nn import functional
 
 from retrail.route.pose_solver import MATCH_FREEDOM
 from retrail.route.view import COLUMNS, ROWS
-from retrail.train.matcher.network import SHARPNESS, MatcherNetwork
+from retrail.train.matcher.network import SHARPNESS, MatcherNetwork, Matches
 from retrail.train.matcher.samples import LIVE_VIEWS, PAIRS, TAUGHT_VIEWS, VIEWS
 from retrail.train.trainer import Losses, mixed_precision
 
 FOUND_WITHIN_CELLS = 1.25
+POSE_PRIOR = (3.0, 3.0, 0.08, 0.01, 0.015, 1.0)  # deviations of x, y, z, roll, pitch and yaw, as in the solver
+POSE_UNITS = (0.04, 0.04, 0.01)  # errors of x, y and yaw that count alike
 
 
 def losses(network: MatcherNetwork, batch: dict[str, Tensor]) -> Losses:
@@ -42,6 +44,7 @@ def losses(network: MatcherNetwork, batch: dict[str, Tensor]) -> Losses:
         "found": 1.5 * _mean(is_logit(matches.found, found, reduction="none"), seen[firsts]),
         "overlap": 1.5
         * _mean(is_logit(matches.overlap, (share > 0.05).float(), reduction="none"), (share - 0.055).abs() > 0.045),
+        "pose": 0.45 * _mean(_pose_error(matches, batch["places"], batch["levers"]), share > 0.15),
         "depth": _mean(_laplace(encoding.depths, batch["depths"]), seen),
         "range": 1.5 * _mean(_laplace(encoding.ranges, batch["ranges"]), batch["range_weights"]),
         "tilt": 0.2 * _laplace(encoding.tilts, batch["tilts"], smallest=-5.5).mean(),
@@ -57,6 +60,21 @@ def _laplace(estimate: Tensor, truth: Tensor, smallest: float = -4.5) -> Tensor:
     """Negative log likelihood, plus the plain error so that hard cases are not given up on."""
     error, log_scale = (estimate[..., 0] - truth).abs(), estimate[..., 1].clamp(min=smallest)
     return error * (-log_scale).exp() + log_scale + 2 * error
+
+
+def _pose_error(matches: Matches, places: Tensor, levers: Tensor) -> Tensor:
+    """How far one step of the pose solver moves away from the true pose.
+
+    Cells on plain floors and walls all err the same way, which no loss on single cells can see.
+    """
+    error, (log_a, log_b, c) = (matches.places - places).clamp(-8, 8), matches.precisions.unbind(dim=2)
+    a, b = log_a.clamp(max=4.5).exp(), log_b.clamp(max=4.5).exp()
+    across, down = torch.cat([levers, error[..., None]], dim=3).unbind(dim=2)
+    rows = torch.stack([a[..., None] * across + c[..., None] * down, b[..., None] * down], dim=2)
+    weights = matches.found.sigmoid() / (1 + rows[..., 6].detach().square().sum(dim=2) / 20)
+    normal = (rows * weights[..., None, None]).flatten(1, 2).mT.double() @ rows.flatten(1, 2).double()
+    step = torch.linalg.solve(normal[:, :6, :6] + normal.new_tensor(POSE_PRIOR).pow(-2).diag(), normal[:, :6, 6])
+    return torch.log1p(step[:, [0, 1, 5]].float().abs() / places.new_tensor(POSE_UNITS)).sum(dim=1)
 
 
 def _cell_entropy(scores: Tensor, places: Tensor) -> Tensor:

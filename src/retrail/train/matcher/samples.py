@@ -22,7 +22,7 @@ from retrail.sim.robot import with_noise
 from retrail.sim.scene import Scene
 
 VIEWS = 8
-PAIRS = ((1, 0), (3, 2), (0, 2), (3, 1), (1, 6), (5, 4), (4, 0), (4, 6), (7, 5), (5, 2))
+PAIRS = ((1, 0), (2, 3), (0, 2), (3, 1), (1, 6), (5, 4), (4, 0), (4, 6), (7, 5), (5, 2))
 LIVE_VIEWS, TAUGHT_VIEWS = (0, 4), (2, 6)
 SKY_M, FARTHEST_RANGE_M = 100.0, 8.0
 RIGS_PER_WORLD, SAMPLES_PER_RIG = 7, 3
@@ -68,7 +68,7 @@ class World:
 
 
 def _world(rng: np.random.Generator, seed: int) -> World:
-    kind, drops = rng.random(), []
+    kind, drops = rng.random(), list[np.ndarray]()
     if kind > 0.89:
         summer = park(seed)
         seasons = [summer, summer.showing(summer.furniture, False) if rng.random() < 0.7 else summer]
@@ -99,7 +99,7 @@ def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
                 shots += _two_shots(rng, paint, taught, rigs[1], poses[1])
             truths = [_correspondence(shots[a], shots[b]) for a, b in PAIRS]
             sample = {name: np.stack([shot.labels[name] for shot in shots]) for name in shots[0].labels}
-            yield sample | {"places": np.stack([t[0] for t in truths]), "visible": np.stack([t[1] for t in truths])}
+            yield sample | {name: np.stack([truth[name] for truth in truths]) for name in truths[0]}
 
 
 def _rigs(rng: np.random.Generator) -> list[Rig]:
@@ -223,8 +223,8 @@ def _at_cells(distances: np.ndarray) -> np.ndarray:
     return np.where(smooth > 1.15 * nearest, nearest, smooth).ravel()
 
 
-def _correspondence(first: Shot, second: Shot) -> tuple[np.ndarray, np.ndarray]:
-    """Where each cell of the first view lies in the second, and whether it can be seen there."""
+def _correspondence(first: Shot, second: Shot) -> Sample:
+    """Where each cell of the first view lies in the second, whether it is seen there, and how a pose moves it."""
     world = first.viewer.cell_rays * _at_cells(first.distances)[:, None] @ first.axes.T + first.position
     points = (world - second.position) @ second.axes
     places = second.viewer.cells(points)
@@ -233,4 +233,18 @@ def _correspondence(first: Shot, second: Shot) -> tuple[np.ndarray, np.ndarray]:
     column, row = column * inside, row * inside
     unhidden = np.abs(np.log(np.hypot(points[:, 0], points[:, 1]) / second.distances[row, column])) < 0.2
     seen = first.viewer.geometry[0].ravel() > 0.4
-    return places.astype(np.float32), inside & unhidden & seen & second.viewer.seen[row, column]
+    return {
+        "places": places.astype(np.float32),
+        "visible": inside & unhidden & seen & second.viewer.seen[row, column],
+        "levers": _levers(points, second.viewer),
+    }
+
+
+def _levers(points: np.ndarray, viewer: Viewer) -> np.ndarray:
+    """The derivative (cells, 2, 6) of each place by a shift and a rotation of the points."""
+    x, y, z = points.T
+    squared = np.maximum(x * x + y * y, 0.1)
+    across = np.stack([y, -x, 0 * x], axis=1) / (squared * viewer.cell_bearing)[:, None]
+    down = np.stack([x * z, y * z, -squared], axis=1) / (squared**1.5 * viewer.cell_slope)[:, None]
+    by_shift = np.stack([across, down], axis=1)
+    return np.concatenate([by_shift, np.cross(points[:, None], by_shift)], axis=2).astype(np.float32)

@@ -1,0 +1,84 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from footage import run_cli
+
+from retrail import BadInput, Camera
+from retrail.route.matcher import Matcher, Pairing
+from retrail.route.view import Viewer
+from retrail.train.matcher import training
+from retrail.train.matcher.export import export_matcher
+from retrail.train.matcher.network import MatcherNetwork
+from retrail.train.matcher.samples import PAIRS, samples
+from retrail.train.resnet import ResNet18
+from retrail.train.trainer import Trainer
+
+
+def test_true_places_show_the_same_colours():
+    """Checks the labels against the pictures, by the colour at each cell's centre and at its stated place."""
+    right, shifted = [], []
+    for sample in islice(samples(np.random.default_rng(0)), 20):
+        (first, second), visible = sample["pixels"][list(PAIRS[0])].astype(float), sample["visible"][0]
+        column, row = np.rint(sample["places"][0][visible] * 8 + 3.5).astype(int).clip(0, (127, 79)).T
+        colours = first[4::8, 4::8].reshape(-1, 3)[visible]
+        right.append(np.abs(colours - second[row, column]))
+        shifted.append(np.abs(colours - second[row, (column + 6) % 128]))
+    assert np.vstack(right).mean() < 0.6 * np.vstack(shifted).mean()
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
+    class Interrupted(Exception):
+        pass
+
+    def fit(checkpoint, stop_at=None):
+        torch.manual_seed(0)
+        model = torch.nn.Sequential(torch.nn.Conv2d(16, 16, 3), torch.nn.Conv2d(16, 2, 3)).to(
+            memory_format=torch.channels_last
+        )
+        trainer, pictures = Trainer(model, 20, checkpoint=checkpoint), torch.randn(4, 16, 6, 6)
+
+        def report(step, _):
+            if step == stop_at:
+                trainer._save(checkpoint)
+                raise Interrupted
+
+        before = model(pictures).square().mean()
+        trainer.run(lambda: {"loss": model(pictures).square().mean()}, report)
+        return before, model(pictures).square().mean()
+
+    with pytest.raises(Interrupted):
+        fit(tmp_path / "a", stop_at=8)
+    (_, resumed), (start, unbroken) = fit(tmp_path / "a"), fit(None)
+    assert resumed.item() == pytest.approx(unbroken.item(), rel=1e-4) and unbroken < start / 2
+    (tmp_path / "b").write_text("not a checkpoint")
+    with pytest.raises(BadInput, match="not a checkpoint"):
+        fit(tmp_path / "b")
+
+
+def test_onnx_runtime_agrees_with_torch(tmp_path):
+    torch.manual_seed(0)
+    network, viewer = MatcherNetwork().eval(), Viewer(Camera(80, 0.5), 160, 120, 1.4)
+    export_matcher(network, tmp_path / "m.onnx", {}, quantise=False)
+    live = Matcher(tmp_path / "m.onnx").see(
+        viewer, np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8)
+    )
+    with torch.no_grad():
+        encoding = network.encoder(
+            *network.stem(torch.from_numpy(live.view.pixels)[None]), torch.from_numpy(viewer.geometry)[None]
+        )
+    np.testing.assert_allclose(live.cells, encoding.cells[0], atol=1e-3)
+    np.testing.assert_allclose(live.depths_m, 0.5 * encoding.depths[0, :, 0].exp(), rtol=1e-3)
+    np.testing.assert_allclose(live.ranges_m, 0.5 * encoding.ranges[0, :, 0].exp(), rtol=1e-3)
+    np.testing.assert_allclose(live.tilt, encoding.tilts[0, :, 0], atol=1e-4)
+
+
+def test_the_command_trains_a_matcher_that_loads(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(ResNet18, "load_pretrained", lambda self: None)  # so that the test needs no network
+    monkeypatch.setattr(training, "REPLAY_SAMPLES", 30)
+    code, _, _ = run_cli(capsys, "train", "matcher", "-o", tmp_path / "m.onnx", "--steps", "3")
+    matcher, viewer = Matcher(tmp_path / "m.onnx"), Viewer(Camera(80, 0.5), 160, 120, 1.4)
+    live = matcher.see(viewer, np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8))
+    assert code == 0 and (tmp_path / "m.onnx.checkpoint").exists()
+    assert abs(matcher.relate(live, [Pairing(live)])[0].pose[2]) < 0.1
