@@ -15,6 +15,8 @@ from retrail.drive.links.newest import Newest
 from retrail.recordings.ros_messages import ros1
 
 ANSWER_S = 20.0
+# rospy copies each picture several times, and glibc would fetch fresh pages from the kernel for every copy.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**25)}
 
 
 class Ros1Bus(Bus):
@@ -29,7 +31,7 @@ class Ros1Bus(Bus):
         try:
             self.relay = subprocess.Popen(
                 [python, relay.__file__, str(theirs.fileno()), name],
-                env={**os.environ, "ROS_MASTER_URI": master},
+                env={**_KEEP_FREED_MEMORY, **os.environ, "ROS_MASTER_URI": master},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=self._errors,

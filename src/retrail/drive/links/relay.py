@@ -88,8 +88,8 @@ class Relay:
                     del self._moving_since[topic]
         elif kind == SUBSCRIBE:
             undecoded = type("Undecoded", (rospy.AnyMsg,), {"_type": payload.decode()})
-            # With a buffer smaller than a picture, rospy queues old pictures whatever the queue's size.
-            rospy.Subscriber(topic, undecoded, self._pass_on, topic, queue_size=1, buff_size=2**24, tcp_nodelay=True)
+            # With its usual small buffer, rospy reads a picture in many pieces and falls behind the camera.
+            rospy.Subscriber(topic, undecoded, self._pass_on, topic, queue_size=1, buff_size=2**20, tcp_nodelay=True)
         elif kind == ADVERTISE:
             package, name = payload.decode().split("/")
             message_class = getattr(import_module(f"{package}.msg"), name)
