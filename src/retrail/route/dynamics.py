@@ -121,7 +121,11 @@ class Dynamics:
             self._turn_squares = kept * self._turn_squares + self._turned**2
             if self._turn_squares.min() > 0.1 * self.period_s:
                 self._delay = int((self._turn_products * np.abs(self._turn_products) / self._turn_squares).argmax())
-        if abs(self._driven) > 0.3 * abs(turned) * self.period_s:
+        stalled = (
+            abs(self._driven) > 0.2
+            and math.dist(before[:2], relation.pose[:2]) < 0.5 * abs(self._driven) * self._seen_per_predicted
+        )
+        if abs(self._driven) > 0.3 * abs(turned) * self.period_s and not stalled:
             kept = math.exp(-abs(self._driven) / REMEMBERED_M)
             self._seen_m = kept * self._seen_m + float(between(before, relation.pose)[0]) * math.copysign(
                 1, self._driven

@@ -25,13 +25,13 @@ CHOICE_VARIABLE = "RETRAIL_MATCHER"
 class Pairing:
     """A view to relate to. `guess` is the expected pose, and `same_mount` says that one rigid camera took both.
 
-    `moments_apart` says that the light is the same too, so that the matches can be polished on the pixels.
+    `precise` spends half as long again on polishing the matches.
     """
 
     other: Sighting
     guess: np.ndarray | None = None
     same_mount: bool = False
-    moments_apart: bool = False
+    precise: bool = False
 
 
 class Matcher:
@@ -76,7 +76,7 @@ class Matcher:
         inputs = {"first": np.array([live.cells] * len(others)), "second": np.array([other.cells for other in others])}
         where, found, overlap = self._session.run(OUTPUTS, inputs | self._pairing)
         for matches, pairing in zip(where, pairings, strict=True):
-            if pairing.moments_apart:
+            if pairing.precise:
                 polish(matches, live, pairing.other)
         guesses, same_mounts = [p.guess for p in pairings], [p.same_mount for p in pairings]
         return solve(live, others, where, found[:, 0], overlap.ravel(), guesses, same_mounts)

@@ -20,6 +20,8 @@ from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
 from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
 
+STALLED_M = 0.35
+
 
 @dataclass
 class Doubt:
@@ -29,12 +31,14 @@ class Doubt:
     unseen_m: float = 0.0  # driven while the pictures showed no motion
     unmatched_m: float = 0.0  # driven while a taught view should have matched
     broken: bool = False
+    best_overlap: float = -math.inf  # with any taught view
 
 
 @dataclass(frozen=True)
 class Outlook:
     """What lies ahead, in the frame of the body as the commands already sent will leave it."""
 
+    line: np.ndarray  # as taught, a point for each station
     way: Way
     left_m: float  # to the next sharp corner, or to the goal
     last_leg: bool
@@ -44,8 +48,8 @@ class Outlook:
 class Navigator:
     """Tracks the robot on `course`, or searches for it while `finder` is set."""
 
-    def __init__(self, course: Course, memory: Memory, actuation: Actuation) -> None:
-        self.course, self.memory = course, memory
+    def __init__(self, course: Course, memory: Memory, actuation: Actuation, radius_m: float) -> None:
+        self.course, self.memory, self._radius_m = course, memory, radius_m
         self.dynamics, self.odometer, self.obstacles = Dynamics(actuation), Odometer(rigid=True), Obstacles()
         route, camera = memory.route, memory.camera
         measured = all(key.measured for key in route.key_frames[1:])
@@ -53,9 +57,10 @@ class Navigator:
         self.finder: Finder | None = Finder(course, memory, expected=0.0)
         self.doubt, self.confirmations = Doubt(), 0
         self.matched_key: int | None = None
+        self.nearest_floor_m = 0.0  # that the camera sees
         self.turned = 0.0  # in all, unsigned
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
-        self._unmapped = 1.0
+        self._unmapped, self._stalled_m = 1.0, 0.0
         assert camera.fov_deg is not None and route.camera.fov_deg is not None
         self.widest_turn = 0.33 * min(math.radians(camera.fov_deg + route.camera.fov_deg), 2 * memory.span)
 
@@ -68,6 +73,7 @@ class Navigator:
 
     def observe(self, frame: Frame, applied: Command) -> None:
         live = self.memory.see(frame.image)
+        self.nearest_floor_m = live.viewer.nearest_floor_m + live.viewer.camera.forward_m
         self._steady_tilt(live)
         move, errors = self.dynamics.predict(frame, applied)
         self.odometer.expect(move, errors)
@@ -77,7 +83,9 @@ class Navigator:
         anchor, taught = self.odometer.pairing(unit, precise=stop is None or self.doubt.driven_m > 0), []
         if stop is not None:
             guess = self.tracker.expected(expected, stop) / (unit, unit, 1)
-            taught = [Pairing(self.memory.sighting(int(self.course.keys[stop])), guess)]
+            taught = [
+                Pairing(self.memory.sighting(int(self.course.keys[stop])), guess, precise=self.tracker.error_m > 0.07)
+            ]
         relations = self.memory.matcher.relate(live, anchor + taught)
 
         step = relations[0] if anchor else None
@@ -85,6 +93,7 @@ class Navigator:
         motion = self.odometer.correct(live, step, unit)
         self.turned += abs(motion.move[2])
         self._map(live, motion)
+        self._feel(move[0], motion.move[0], step is not None and step.firm)
         if self.finder:
             self.finder.look(live, motion.move)
             return
@@ -98,6 +107,8 @@ class Navigator:
         self.doubt.driven_m += driven_m
         self.doubt.unseen_m += driven_m * (not motion.seen)
         self.doubt.unmatched_m += driven_m * (stop is not None)
+        if stop is not None:
+            self.doubt.best_overlap = max(self.doubt.best_overlap, relations[-1].overlap)
         self.doubt.broken |= motion.broken
 
     def _steady_tilt(self, live: Sighting) -> None:
@@ -106,6 +117,15 @@ class Navigator:
         self._tilt_weight = 0.99 * self._tilt_weight + weight
         live.tilt = self._tilt = self._tilt + (live.tilt - self._tilt) * weight / self._tilt_weight
 
+    def _feel(self, expected_m: float, moved_m: float, sure: bool) -> None:
+        """A robot that is told to drive, and sees that it stays put, is up against something."""
+        if abs(expected_m) > 0.005:
+            stalled = sure and abs(moved_m) < 0.35 * abs(expected_m)
+            self._stalled_m = self._stalled_m + abs(expected_m) if stalled else 0.0
+        if self._stalled_m > STALLED_M:
+            self._stalled_m = 0.0
+            self.obstacles.felt(self.odometer.pose, math.copysign(self._radius_m + 0.08, expected_m))
+
     def _map(self, live: Sighting, motion: Motion) -> None:
         moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
         self._unmapped += max(moved, self.dynamics.period_s / 0.3)
@@ -113,7 +133,7 @@ class Navigator:
             self.obstacles.add(live, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
 
-    def outlook(self, radius_m: float) -> Outlook:
+    def outlook(self) -> Outlook:
         pending, tracker = self.dynamics.pending(), self.tracker
         pose, mapped_pose, scale = tracker.after(pending), compose(self.odometer.pose, pending), tracker.scale
         start, _ = self.course.nearest(pose, tracker.along, min(tracker.along + 0.5 * scale, tracker.leg_end))
@@ -124,8 +144,9 @@ class Navigator:
         def clearance_at(points: np.ndarray) -> np.ndarray:
             return self.obstacles.clearance_at(to_world(mapped_pose, points))
 
-        way = plan(to_body(pose, line) / scale, directions @ rotation(pose[2]), clearance_at, radius_m)
-        return Outlook(way, left_m, tracker.leg_end == self.course.length, clearance_at)
+        line = to_body(pose, line) / scale
+        way = plan(line, directions @ rotation(pose[2]), clearance_at, self._radius_m)
+        return Outlook(line, way, left_m, tracker.leg_end == self.course.length, clearance_at)
 
     def seen_from_here(self, pose: np.ndarray) -> np.ndarray:
         """A pose of the course, in metres, from where the commands already sent will leave the robot."""

@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from retrail.core.geometry import to_world
 from retrail.route.sighting import Sighting
@@ -13,6 +14,7 @@ CELL_M, SIDE = 0.05, 128
 FARTHEST_M = 2.8
 OCCUPIED, CERTAIN = 1.0, 3.0
 TALL, LOW = 0, 1
+HIDDEN_BULK = (0.24, 0.25), (0.12, 0.5), (0.0, 1.0)  # things go on behind their fronts: how far, and how likely
 
 
 class Obstacles:
@@ -27,10 +29,6 @@ class Obstacles:
         self._corner = np.array([-SIDE // 2, -SIDE // 2])  # in cells
         self._clearance = np.full((SIDE, SIDE), np.inf, np.float32)
 
-    def forget(self) -> None:
-        self._evidence[:] = 0
-        self._clearance[:] = np.inf
-
     def add(self, live: Sighting, pose: np.ndarray, metres_per_seen: float, weight: float) -> None:
         """`weight` is how much of a fresh look this view is, up to 1."""
         self._centre_on(pose)
@@ -42,28 +40,42 @@ class Obstacles:
             points = to_world(pose, rays * distances[:, None] + (viewer.camera.forward_m, 0))
             return np.rint(points / CELL_M - self._corner).astype(np.int32)
 
-        free_m = np.minimum(ranges * (1 - np.minimum(errors, 0.6)) - CELL_M, FARTHEST_M)
-        free_to, freed = cells(free_m), np.zeros((2, SIDE, SIDE), np.uint8)
-        for layer, nearest_m in ((TALL, 0.0), (LOW, viewer.nearest_floor_m)):
-            cv2.fillPoly(
-                freed[layer], [np.vstack([free_to, cells(np.minimum(free_m, nearest_m))[::-1]])], 1, cv2.LINE_4
-            )
-        self._evidence -= freed * np.float32(0.6 * weight)
+        # An edge is easily misplaced by a ray or two, so the floor counts as free only where neighbours agree.
+        free_m = minimum_filter1d(
+            np.minimum(ranges * (1 - np.minimum(errors, 0.6)) - CELL_M, FARTHEST_M), 5, mode="constant"
+        )
+        near_m = np.minimum(free_m, viewer.nearest_floor_m)
+        freed = np.zeros((2, SIDE, SIDE), np.uint8)
+        cv2.fillPoly(freed[TALL], [np.vstack([cells(near_m), cells(0 * near_m)[:1]])], 1, cv2.LINE_4)
+        band = np.vstack([cells(free_m), cells(near_m)[::-1]])
+        for layer in freed:
+            cv2.fillPoly(layer, [band], 3, cv2.LINE_4)
+        self._evidence -= freed * np.float32(0.3 * weight)
 
-        depths = live.depths_m.reshape(ROWS, COLUMNS)[np.abs(viewer.geometry[2, :, 0] + 0.1).argmin()]
-        tall = (depths.repeat(RANGES // COLUMNS) < 1.25 * live.ranges_m)[seen] | (ranges < 0.8 * viewer.nearest_floor_m)
+        depths = live.depths_m.reshape(ROWS, COLUMNS)[np.abs(viewer.geometry[2, :, 0]).argmin()]
+        tall = (depths.repeat(RANGES // COLUMNS) < 1.4 * live.ranges_m)[seen] | (ranges < 0.8 * viewer.nearest_floor_m)
         sure = (
             np.clip(0.2 / (errors * ranges + 0.05), 0, 1)
             * (ranges < FARTHEST_M)
-            * np.clip((0.26 - errors) / 0.12, 0, 1)
+            * np.clip((0.28 - errors) / 0.12, 0, 1)
         )
-        columns, rows = cells(np.minimum(ranges, FARTHEST_M)).clip(1, SIDE - 2).T
         hits = np.zeros((2, SIDE, SIDE), np.float32)
-        hits[np.where(tall, TALL, LOW), rows, columns] = sure * weight
+        for behind_m, share in HIDDEN_BULK:
+            columns, rows = cells(np.minimum(ranges, FARTHEST_M) + behind_m).clip(1, SIDE - 2).T
+            hits[np.where(tall, TALL, LOW), rows, columns] = share * sure * weight
         self._evidence += cv2.dilate(hits.reshape(-1, SIDE), np.ones((3, 3), np.uint8)).reshape(hits.shape)
         np.clip(self._evidence, 0, CERTAIN, out=self._evidence)
+        self._measure()
+
+    def _measure(self) -> None:
         free = (self._evidence[TALL] + self._evidence[LOW] < OCCUPIED).view(np.uint8)
         self._clearance = (cv2.distanceTransform(free, cv2.DIST_L2, 3) + 1) * np.float32(CELL_M)  # hits were widened
+
+    def felt(self, pose: np.ndarray, reach_m: float) -> None:
+        """The robot at `pose` has run into something that it did not see, `reach_m` ahead."""
+        column, row = np.rint(to_world(pose, np.array([reach_m, 0.0])) / CELL_M - self._corner).astype(int)
+        self._evidence[LOW, row - 1 : row + 2, column - 1 : column + 2] = CERTAIN
+        self._measure()
 
     def clearance_at(self, points: np.ndarray) -> np.ndarray:
         cells = np.rint(points / CELL_M - self._corner).astype(int).clip(0, SIDE - 1)

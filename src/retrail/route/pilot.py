@@ -26,10 +26,11 @@ from retrail.route.steering import Steering, point_along
 
 MAX_STOPS = 1_000_000
 SEARCH_RATE = 0.7  # rad/s
-SEARCH_AGAIN_S = 10.0
-STANDOFF_M = 0.5  # between the robot and what blocks it
+SEARCH_AGAIN_S, SECOND_LOOK_S = 10.0, 1.0
+STANDOFF_M = 0.5, 1.1  # least and most between the robot and what blocks it
 GLANCE_ERRORS_M = 0.2, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
-DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.3
+WELL_PLACED_M, SURE_ENOUGH_M = 0.09, 0.27  # doubt in the position that ends a glance, and that allows arriving
+DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.35
 
 
 class Answer(NamedTuple):
@@ -95,7 +96,7 @@ class RoutePilot:
         """The navigator, which is made when the first frame shows the camera's picture size."""
         if self._navigator is None:
             memory = Memory(self.route, self.camera, (frame.image.shape[1], frame.image.shape[0]), self._matcher)
-            self._navigator = Navigator(self.course, memory, self._actuation)
+            self._navigator = Navigator(self.course, memory, self._actuation, self.vehicle.radius_m)
             self._steering = Steering(self.vehicle, self._navigator.dynamics, self._reverse)
         return self._navigator
 
@@ -146,9 +147,9 @@ class RoutePilot:
 
     def _drive(self) -> Behaviour:
         """To the goal. False if the robot gets lost on the way."""
-        nav, blocked_since_s = self._nav, math.inf
+        nav, waiting_since_s = self._nav, math.inf
         while True:
-            outlook = nav.outlook(self.vehicle.radius_m)
+            outlook = nav.outlook()
             if self._in_doubt(outlook):
                 if not (yield from self._glance()):
                     return False
@@ -159,22 +160,35 @@ class RoutePilot:
                     return arrived
                 continue
             if command := self._along(outlook):
-                blocked_since_s = math.inf
+                waiting_since_s = math.inf
                 yield Answer(command)
             elif nav.doubt.driven_m > self._excused_m + 0.5 or nav.doubt.broken:  # the fault may be in the position
                 if not (yield from self._glance()):
                     return False
                 yield Answer(STOP)
             else:
-                blocked_since_s = min(blocked_since_s, self._time_s)
-                yield Answer(STOP, Status.BLOCKED, "Something is in the way, with no room to pass.")
+                waiting_since_s = min(waiting_since_s, self._time_s)
+                yield self._wait(outlook, self._time_s - waiting_since_s)
+
+    def _wait(self, outlook: Outlook, waited_s: float) -> Answer:
+        """Face what is in the way. The first look often shows a gap, so it is not yet called blocked."""
+        x, y = outlook.line[min(len(outlook.way.points) + 1, len(outlook.line) - 1)]
+        bearing = math.atan2(y, x)
+        command = self._steering.turn(bearing) if abs(bearing) > 0.15 and not self._reverse else STOP
+        if waited_s < SECOND_LOOK_S:
+            return Answer(command, Status.DRIVING, "Looking for a way through.")
+        return Answer(command, Status.BLOCKED, "Something is in the way, with no room to pass.")
 
     def _along(self, outlook: Outlook) -> Command | None:
         """The command that follows the way ahead, or None if there is none."""
         way, lookahead_m = outlook.way, self._steering.lookahead_m()
-        free_m = STATION_M * (len(way.points) - 1) - STANDOFF_M if way.blocked else math.inf
+        # Stop while the obstacle's foot is still in view, or there is no telling when it has gone.
+        standoff_m = min(max(self._nav.nearest_floor_m - self.vehicle.radius_m, STANDOFF_M[0]), STANDOFF_M[1])
+        free_m = STATION_M * (len(way.points) - 1) - standoff_m if way.blocked else math.inf
         if free_m <= 0:
             return None
+        if way.narrowest_m < self.vehicle.radius_m + 0.1 and self.vehicle.turns_on_the_spot:
+            lookahead_m *= 0.7  # cut no corners
         target = point_along(way.points, lookahead_m)
         return self._steering.towards(target, min(free_m, max(outlook.left_m, math.hypot(*target))), outlook)
 
@@ -203,17 +217,27 @@ class RoutePilot:
         nav, enough = self._nav, self._nav.confirmations + 4
         self.glances += 1
         status = Status.SEARCHING if self._alarmed else Status.DRIVING
-        taught = self.course.poses[
-            nav.tracker.stops_in_view(nav.tracker.pose * (1, 1, 0) + (0, 0, self._taught_yaw()), 1.2)[0]
-        ]
+        stop = nav.tracker.stops_in_view(np.array([*nav.tracker.pose[:2], self._taught_yaw()]), 1.2)[0]
         for aside in (0.0, 0.5, -0.5):
-            for answer in self._face(taught[2] + aside, status, "Looking for a taught view.", within=0.15):
-                if nav.confirmations >= enough:
-                    self._excused_m = 0.0
-                    return True
+            for answer in self._face(
+                self.course.poses[stop, 2] + aside, status, "Looking for a taught view.", within=0.15
+            ):
+                if nav.confirmations >= enough and nav.tracker.error_m < WELL_PLACED_M:
+                    break
                 yield answer
+            if nav.confirmations >= enough:
+                self._excused_m = 0.0
+                return True
         self._excused_m = nav.doubt.driven_m
-        return not self._alarmed and nav.doubt.driven_m < 8 and nav.tracker.error_m < 0.7 and nav.doubt.unmatched_m < 3
+        doubt = nav.doubt  # with sound odometry, a place that shows too little to match is no cause to stop
+        excusable = doubt.best_overlap > 1.5 or self.course.details[stop] < 0.3
+        return (
+            excusable
+            and not self._alarmed
+            and doubt.driven_m < 8
+            and doubt.unmatched_m < 3
+            and nav.tracker.error_m < 0.7
+        )
 
     def _taught_yaw(self) -> float:
         stops = self.course.stops_near(self._nav.tracker.along, 0.0)
@@ -238,13 +262,13 @@ class RoutePilot:
             before = nav.confirmations
             yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
             if nav.confirmations < before + 3 or nav.doubt.broken:
-                if not (yield from self._glance()) or nav.doubt.driven_m > 2.5 or nav.tracker.error_m > 0.25:
+                if not (yield from self._glance()) or nav.doubt.driven_m > 2.5:
                     return False
                 yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
             off_m = math.hypot(*nav.seen_from_here(goal)[:2])
             final = attempt == 2 or not clear or not self.vehicle.turns_on_the_spot
-            if off_m < DOCKED_M or (final and off_m < NEAR_ENOUGH_M + 0.1):
-                return True
+            if off_m < DOCKED_M or (final and off_m < NEAR_ENOUGH_M):
+                return nav.tracker.error_m < SURE_ENOUGH_M
             if off_m > 1.0 or not clear:
                 break
         for _ in range(10):
@@ -263,7 +287,7 @@ class RoutePilot:
                 or distance_m < 0.04
             ):
                 break
-            command = self._steering.towards(target, 0.6 * distance_m, nav.outlook(self.vehicle.radius_m))
+            command = self._steering.towards(target, 0.6 * distance_m, nav.outlook())
             if command is None:
                 return False
             moved |= command.vx != 0

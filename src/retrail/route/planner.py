@@ -8,7 +8,7 @@ from scipy.ndimage import grey_erosion
 
 STATION_M, HORIZON_M = 0.15, 2.4
 OFFSETS_M = np.arange(-20, 21) * 0.06
-COMFORT_M = 0.22  # beyond the robot's radius
+COMFORT_M = 0.25  # beyond the robot's radius
 LETHAL = 1e3
 _SWERVE = 0.012 * np.arange(-3, 4) ** 2
 
@@ -36,10 +36,11 @@ def plan(
     clearance = clearance_at(lattice)
     # The taught line was once driven, so a range that only just reaches it is more likely wrong than right.
     least = radius_m * np.where(np.abs(OFFSETS_M) < 0.2, 0.75, 1.1)
-    crowding = np.maximum(1 - (clearance - radius_m) / COMFORT_M, 0)
+    comfort_m = COMFORT_M + 0.3 * np.minimum(np.abs(OFFSETS_M), 0.5)  # off the line, nothing is known to be safe
+    crowding = np.maximum(1 - (clearance - radius_m) / comfort_m, 0)
     costs = (
         0.25 * np.abs(OFFSETS_M)
-        + 0.35 * crowding**2
+        + 0.6 * crowding**2
         + LETHAL * (clearance < np.minimum(least, clearance_at(np.zeros(2))))
     )
     totals = [3.0 * (OFFSETS_M - np.clip(beside, OFFSETS_M[0], OFFSETS_M[-1])) ** 2]

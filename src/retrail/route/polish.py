@@ -1,4 +1,4 @@
-"""Sharpening the matcher's places by Lucas-Kanade, between two views that differ only by a small move.
+"""Sharpening the matcher's places by Lucas-Kanade, wherever the two views' pixels agree well enough.
 
 It halves the error of visual odometry's turns. A turn is a plain shift of a view, so no warp is needed.
 """

@@ -65,7 +65,7 @@ def solve(
     same_mounts: Sequence[bool],
 ) -> list[Relation]:
     """`where` (pairs, 5, cells) holds each match's column, row and precision; `found` its probability."""
-    count = len(others)
+    count, trust = len(others), found**4  # cells that are merely likely lean towards no parallax at all
     bearings, gauges = _gauges(others, where)
     levels = np.array(
         [attitude(0, *(live if same else other).tilt) for other, same in zip(others, same_mounts, strict=True)]
@@ -83,7 +83,7 @@ def solve(
     priors, offsets = stiffness[:, :, None] * np.eye(6), np.zeros((count, 6))
 
     for lenience in LENIENCE_FROM_NOTHING if any(guess is None for guess in guesses) else LENIENCE_FROM_A_GUESS:
-        normal, errors = _normal_equations(live, rays, gauges, found, turns, positions, lenience)
+        normal, errors = _normal_equations(live, rays, gauges, trust, turns, positions, lenience)
         offsets[:, :3], offsets[:, 3], offsets[:, 4] = positions - expected[:, :3], turns[:, 2, 1], -turns[:, 2, 0]
         offsets[:, 3:5] = (turns[:, :2, :2] @ offsets[:, 3:5, None])[..., 0]
         covariances = np.linalg.inv(normal[:, :6, :6] + priors)
@@ -133,7 +133,7 @@ def _normal_equations(
     live: Sighting,
     rays: np.ndarray,
     gauges: np.ndarray,
-    found: np.ndarray,
+    trust: np.ndarray,
     turns: np.ndarray,
     positions: np.ndarray,
     lenience: float,
@@ -156,7 +156,7 @@ def _normal_equations(
     rows = np.concatenate([gradient / live.depths_m, spin, errors[:, None]], axis=1)
     slid = np.einsum("kpgn,kgn->kpn", rows, slide) / np.sqrt(1 + np.einsum("kgn,kgn->kn", slide, slide))[:, None]
     squared = np.maximum(np.einsum("kgn,kgn->kn", errors, errors) - slid[:, 6] ** 2, 0)
-    weights = np.sqrt(found * (MATCH_FREEDOM + 2) / (MATCH_FREEDOM * lenience + squared))[:, None]
+    weights = np.sqrt(trust * (MATCH_FREEDOM + 2) / (MATCH_FREEDOM * lenience + squared))[:, None]
     rows, slid = (rows * weights[:, None]).reshape(len(rows), 7, -1).astype(float), (slid * weights).astype(float)
     return rows @ rows.transpose(0, 2, 1) - slid @ slid.transpose(0, 2, 1), squared
 

@@ -18,6 +18,7 @@ KEY_REACH_M = 1.1
 CORNER_REACHED_M = 0.1
 LEAST_ERRORS = np.array([0.025, 0.025, 0.008])  # the same views err the same way, however often they are matched
 REJECTIONS_BELIEVED = 3
+MISSED_SIDESTEP = 0.35
 
 
 class Tracker:
@@ -91,7 +92,10 @@ class Tracker:
         course, scale = self.course, self.scale
         leg_start = course.corners[self._leg - 1] if self._leg else 0.0
         low, high = max(self.along - 0.6 * scale, leg_start), min(self.along + 0.9 * scale, self.leg_end)
-        self.along, _ = course.nearest(self.pose, low, high)
+        self.along, gap = course.nearest(self.pose, low, high)
+        if gap > 0.35 * scale:  # it may have cut across a tight loop
+            further, further_gap = course.nearest(self.pose, low, min(high + scale, self.leg_end))
+            self.along = further if further_gap < gap / 2 else self.along
         self.turn_corner(CORNER_REACHED_M)
 
     def turn_corner(self, within_m: float) -> None:
@@ -121,7 +125,8 @@ class Tracker:
         """Take in a match with a stop's view. Returns whether it confirmed the pose."""
         if not relation.plausible:
             return False
-        seen, expected = relation.pose * (metres_per_seen, metres_per_seen, 1), self.expected(self.pose, stop)
+        seen, noise = _measurement(relation, metres_per_seen)
+        expected = self.expected(self.pose, stop)
         surprise = seen - expected
         surprise[2] = wrap(surprise[2])
         gauge = np.zeros((3, 6))
@@ -130,8 +135,7 @@ class Tracker:
         position, yaw = np.abs(
             self.course.variances_up_to(self.course.along[stop]) - self.course.variances_up_to(self.along)
         )
-        noise = 1.5 * relation.covariance + np.diag(LEAST_ERRORS**2 + (position, position, yaw))
-        noise[:2, :2] += (0.2 if seen[0] > 0 else 0.35) ** 2 * np.outer(seen[:2], seen[:2])
+        noise += np.diag((position, position, yaw))
         spread = gauge @ self._covariance @ gauge.T
         oddness = surprise @ np.linalg.solve(spread + noise, surprise)
         if oddness > 30:
@@ -149,8 +153,25 @@ class Tracker:
         self._recent = min(self._recent + 1, 12)
         self._state += gain @ surprise
         self._state[LOG_SCALE] = min(max(self._state[LOG_SCALE], -1.2), 1.2)
+        least = np.minimum(
+            self._covariance.diagonal()[:3], 0.4 * np.array([noise[:2, :2].trace() / 2] * 2 + [noise[2, 2]])
+        )
         self._covariance -= gain @ gauge @ self._covariance
-        self._covariance[:3, :3] += np.diag(np.maximum(0.5 * LEAST_ERRORS**2 - self._covariance.diagonal()[:3], 0))
+        self._covariance[:3, :3] += np.diag(np.maximum(least - self._covariance.diagonal()[:3], 0))
         self._covariance = (self._covariance + self._covariance.T) / 2
         self._follow()
         return bool(np.sqrt(relation.covariance[0, 0] + relation.covariance[1, 1]) < 0.5)
+
+
+def _measurement(relation: Relation, metres_per_seen: float) -> tuple[np.ndarray, np.ndarray]:
+    """A relation with a taught view, and its covariance, allowing for how the matcher is known to err.
+
+    It smooths over depth edges, and so takes part of a sidestep for a turn. The less the views overlap, the more of the
+    distance between them it misses.
+    """
+    covariance, (ahead, aside, _) = relation.covariance, relation.pose.tolist()
+    sidestep = np.array([0, 1, covariance[1, 2] / covariance[1, 1]]) * aside
+    seen = (relation.pose + MISSED_SIDESTEP * sidestep) * (metres_per_seen, metres_per_seen, 1)
+    weakness = max(16 - relation.overlap, 0) * np.array([0.02, 0.02, 0.003])
+    errors = LEAST_ERRORS**2 + weakness**2 + (((0.2 if ahead > 0 else 0.35) * ahead) ** 2, 0, 0)
+    return seen, 1.5 * covariance + np.diag(errors) + 0.3**2 * np.outer(sidestep, sidestep)
