@@ -1,4 +1,4 @@
-"""How the camera sees the ground. Lengths are in camera heights: pictures give no other scale, and steering needs none."""
+"""How the camera sees the ground. Lengths are in camera heights, the only scale that pictures give."""
 
 import math
 from dataclasses import dataclass

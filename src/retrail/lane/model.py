@@ -23,7 +23,7 @@ def prepared(image: np.ndarray, sizes: Sequence[Sequence[int]]) -> np.ndarray:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`turns`, left positive, are for each of the model's `horizon_s`. `strangeness` above 0 means an unfamiliar view."""
+    """`turns`, left positive, are for each of the model's `horizon_s`. `strangeness` is log odds of no lane."""
 
     turns: np.ndarray
     speed: float

@@ -19,7 +19,7 @@ _LONGEST_PERIOD_S = 0.5
 
 
 class Lookout:
-    """Decides whether the lane is lost. One doubtful frame does not stop the robot, and one lucky frame does not start it."""
+    """Whether the lane is lost. One doubtful frame does not stop the robot, and one lucky frame does not start it."""
 
     def __init__(self) -> None:
         self.lost, self.period_s = True, 0.0

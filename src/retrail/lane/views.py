@@ -9,7 +9,7 @@ from retrail.lane.ground import Ground
 
 HORIZON_S = (0.0, 0.1, 0.2, 0.35, 0.55)
 _NEAREST_AIM, _SOONEST_AIM_S = 2.5, 0.6  # camera heights, and seconds
-_WIDEST_SHIFT = 0.75  # of the distance to the aim
+_WIDEST_SHIFT = 0.65  # of the distance to the aim
 _WIDEST_TURN = math.radians(38)
 _SHAKE = 0.012  # picture widths
 
@@ -27,7 +27,7 @@ class Views:
 
 
 def aim_distance(ground: Ground) -> float:
-    """How far ahead the robot aims to rejoin the path: where it can see, and not so soon that delay would make it swing."""
+    """How far ahead to rejoin the path: where the robot can see, and not so soon that delay would make it swing."""
     lowest = math.radians(ground.pitch_deg) + math.atan(ground.aspect / 2 / ground.focal)
     return max(_NEAREST_AIM, 1.5 / math.tan(max(lowest, 0.15)), _SOONEST_AIM_S * ground.pace)
 

@@ -174,12 +174,15 @@ class CsvLog(_TableLog):
         self._table = table = self._only(self._logs(path))
         self._finder, rows, named = PictureFinder(table), rows_of(read_text(table), table), dict(options.columns)
         place = header_place(rows, named)
+        pictured = next((at for at, row in enumerate(rows[:HEAD_ROWS]) if any(map(names_picture, row.cells))), 0)
+        if place is None and pictured and len(rows[pictured - 1].cells) == len(rows[pictured].cells):
+            place = pictured - 1  # a header of names that we do not know
         header = None if place is None else rows[place]
         rows = [row for row in rows[0 if place is None else place + 1 :] if not header or row.cells != header.cells]
         if not rows:
             raise BadInput(f"{table} has no rows of data. Record it again.")
         first = next((row for row in rows[:HEAD_ROWS] if any(map(names_picture, row.cells))), rows[0])
-        columns = find_columns(table, header, first if header else rows[0], named)
+        columns = find_columns(table, header, first, named)
         if "speed" not in columns.places:
             self.note("No column is the speed. Name one with --column speed=NAME, or give --speed when driving.")
         self._columns = columns = replace(columns, unit=options.turn_unit or columns.unit)

@@ -30,7 +30,7 @@ _SCRIPT = Path(__file__).with_name("donkey_script.py")
 
 @dataclass(frozen=True)
 class Workshop:
-    """Donkey Car's training ends at the first epoch past `donkey_limit_s` of processor time, if it has not by itself."""
+    """Donkey Car's training ends by itself, or else at the first epoch past `donkey_limit_s` of processor time."""
 
     folder: Path
     data: Path

@@ -53,7 +53,7 @@ class Stopwatch(tf.keras.callbacks.Callback):
 
 
 def train(log: str, folder: str, full_turn: str, full_speed: str, limit_s: str) -> None:
-    """`donkey train` with its default settings, on a tub in which `full_turn` and `full_speed` are a stick's full travel."""
+    """`donkey train` with its defaults, on a tub in which `full_turn` and `full_speed` are a stick's full travel."""
     import tf2onnx
 
     out, rows, settings = Path(folder), rows_of(Path(log)), default_settings(Path(folder))

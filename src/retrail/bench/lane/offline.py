@@ -57,7 +57,7 @@ def _donkey_training(shop: Workshop, log: str) -> Figures:
 
 
 def training(shop: Workshop) -> Figures:
-    """Our whole command against Donkey Car's epochs up to its best, both on one thread, with errors on another drive."""
+    """Our whole command against Donkey Car's epochs up to its best, on one thread. Errors are on another drive."""
     return {
         "errors": steering_errors(shop, "robot"),
         "cost": shop.training("robot", OURS) | _donkey_training(shop, "robot"),

@@ -75,11 +75,11 @@ class Batches:
     def _uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return torch.from_numpy(self._rng.uniform(low, high, (*shape, 1, 1, 1, 1)[:4]).astype(np.float32))
 
-    def crowded(self, pictures: Tensor) -> Tensor:
+    def crowded(self, pictures: Tensor, anywhere: bool = False) -> Tensor:
         """Stand blocks of colour in the distance and at the sides, as people and things will."""
-        rng, count, pixels = self._rng, round(_OCCLUDERS * len(pictures)), pictures.numpy()
+        rng, count, pixels = self._rng, round(_OCCLUDERS * len(pictures) * (5 if anywhere else 1)), pictures.numpy()
         middle, width = rng.uniform(-1, 1, count), rng.uniform(0.02, 0.22, count)
-        foot = max(self._horizon, -1) + rng.random(count) * (0.15 + 0.5 * np.abs(middle))
+        foot = max(self._horizon, -1) + rng.random(count) * (1.5 if anywhere else 0.15 + 0.5 * np.abs(middle))
         edges = np.array([middle - width, foot - rng.uniform(0.1, 1.2, count), middle + width, foot]).T
         boxes = ((edges.clip(-1, 1) + 1) / 2 * np.tile(self._size, 2)).astype(int).tolist()
         colours = rng.random((count, 3, 1, 1)) * rng.random((count, 1, 1, 1))
@@ -97,17 +97,20 @@ class Batches:
         return pictures.addcmul_(torch.randn(1, *pictures.shape[1:]), self._uniform(0, 0.015, count))
 
     def strange(self, pictures: Tensor) -> Tensor:
-        """From pictures of the lane, as many that show none: bare floor, scrambled or upturned views, blobs and noise."""
-        bare, scrambled, upturned, sideways, invented = pictures.tensor_split(5)
+        """As many pictures that show no lane: bare floor, clutter, scrambled or upturned views, blobs and noise."""
+        bare, cluttered, surroundings, scrambled, upturned, sideways, invented = pictures.tensor_split(7)
         (width, height), rng = self._size, self._rng
         smudges = self._uniform(-1, 1, len(bare), 1, *rng.integers(3, 30, 2)) * self._uniform(0, 0.2, len(bare))
         floor = self._plain(bare) * (1 + functional.interpolate(smudges, (height, width), mode="bilinear"))
+        skyline = max(4, round(height * (self._horizon + 1) / 2))
         tiles = scrambled.unflatten(3, (4, -1))[:, :, :, rng.permutation(4)].flatten(3).unflatten(2, (4, -1))
         cells = self._uniform(0, 1, len(invented), int(rng.choice([1, 3])), *np.exp(rng.uniform(0, 4.2, 2)).astype(int))
         blobs = functional.interpolate(cells, (height, width), mode=rng.choice(["nearest", "bilinear"]))
         return torch.cat(
             [
                 torch.where(self._down > self._horizon + self._uniform(-0.3, 0.05, len(bare)), floor, bare),
+                self.crowded(self._plain(cluttered).repeat(1, 1, 1, width), anywhere=True),
+                functional.interpolate(surroundings[:, :, :skyline], (height, width), mode="bilinear"),
                 tiles[:, :, [3, 2, 0, 1] if rng.random() < 0.5 else [2, 3, 1, 0]].flatten(2, 3),
                 upturned.flip(2),
                 functional.interpolate(sideways.transpose(2, 3), (height, width), mode="bilinear"),

@@ -1,4 +1,4 @@
-"""The samples of some logs, ready for training. Pictures wait in a temporary file, so memory does not grow with them."""
+"""The samples of some logs, ready for training. Pictures wait in a temporary file, not in memory."""
 
 import math
 import tempfile
@@ -12,6 +12,7 @@ from retrail.core.errors import BadInput
 from retrail.core.pictures import resize
 from retrail.lane.ground_fit import Move
 from retrail.recordings import Recording, Sample, TurnUnit
+from retrail.recordings.csv_logs import CsvLog
 from retrail.recordings.picture_motion import TRACKING_PX, tracked_points, turn_agreement
 
 FEWEST_EXAMPLES = 15
@@ -38,7 +39,7 @@ class _Pair:
 
 
 class Examples:
-    """`rows` describes every sample read. `training` and `held_out` are places in it; takeovers repeat in `training`."""
+    """`rows` describes every sample. `training` and `held_out` are places in it; takeovers repeat in `training`."""
 
     def __init__(self, logs: Sequence[Recording], size: tuple[int, int], watch: Watch) -> None:
         self.logs, self.size, self.unit = logs, size, common_unit(logs)
@@ -85,7 +86,7 @@ class Examples:
             if corrections and len(self.logs) > 1:
                 takeovers += places.tolist()
                 continue
-            blocks = max(_HELD_EVERY, min(_BLOCKS, len(places) // 40))
+            blocks = max(_HELD_EVERY, min(_BLOCKS, len(places) // 25))
             held = np.arange(len(places)) * blocks // max(len(places), 1) % _HELD_EVERY == _HELD_EVERY // 2
             training += places[~held].tolist()
             held_out += places[held].tolist()
@@ -150,11 +151,11 @@ class Examples:
 
 
 def _check_sign(log: Recording, agreement: float | None) -> None:
-    if (agreement or math.inf) < -0.5 and log.options.left_positive is None:
+    if (agreement or math.inf) < -0.5 and not (isinstance(log, CsvLog) and log.options.left_positive is not None):
         raise BadInput(
-            f"In {log.path}, the pictures turn right where the log turns left (correlation {agreement:.2f}), so a model "
-            "would steer off the lane. For a CSV log, say which way is positive with --turn-positive. If the camera is "
-            "mirrored, or the steering is wired backwards and will stay so, --turn-positive left trains on it as it is."
+            f"In {log.path}, the pictures turn right where the log turns left (correlation {agreement:.2f}), so a "
+            "model would steer off the lane. For a CSV log, say which way is positive with --turn-positive. Otherwise, "
+            "check that the camera is upright and not mirrored, and that the steering is not reversed."
         )
 
 

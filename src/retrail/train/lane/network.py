@@ -26,7 +26,7 @@ def as_floats(pictures: Tensor) -> Tensor:
 
 
 class LaneNetwork(Steering):
-    """Four million multiply-adds on 64x48 pictures. With no batch normalisation, the ONNX file holds these very weights."""
+    """Four million multiply-adds on 64x48 pictures. With no batch norm, its ONNX file holds these very weights."""
 
     FEATURES = 96
 
@@ -40,6 +40,9 @@ class LaneNetwork(Steering):
         self.if_mirrored = nn.Parameter(torch.zeros(128))
         for layer in [*self.convolutions, *self.hidden]:
             nn.init.kaiming_normal_(layer.get_parameter("weight"), a=0.5)
+        self.convolutions[0].get_parameter(
+            "weight"
+        ).data *= 0.3  # or a short training leaves these filters mostly noise
         nn.init.normal_(self.out.weight, std=0.01)
 
     def features(self, pictures: Tensor, mirrored: Tensor | None = None) -> Tensor:

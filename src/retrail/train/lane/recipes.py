@@ -1,5 +1,6 @@
 """The two ways to train a lane model: ours, and the paper's as a baseline."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -56,7 +57,7 @@ class Recipe(ABC):
 
 class Recovering(Recipe):
     SIZES = ((80, 60), (64, 48))
-    BATCH, STRANGE = 112, 15
+    BATCH, STRANGE = 114, 14
 
     def __init__(self, examples: Examples, camera: Camera, rng: np.random.Generator) -> None:
         self._examples, self._rng = examples, rng
@@ -64,7 +65,7 @@ class Recovering(Recipe):
         self._batches = Batches(examples, self.ground, self.SIZES[-1], rng)
         self.off_path = self._batches.moved(rng.choice(examples.held_out, 512))
         self.network: LaneNetwork = LaneNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.usual_steps = int(np.clip(10 * len(examples.training) // self.BATCH, 600, 2000))
+        self.usual_steps = int(np.clip(18 * len(examples.training) // self.BATCH, 600, 1500))
         self.about = {
             "recipe": "recovering",
             "horizon_s": HORIZON_S,
@@ -87,10 +88,11 @@ class Recovering(Recipe):
         answers = self.network.out(features.float())
         turn_errors = (answers[:count, :-2] - batch.turns / self.about["turn_scale"]).square()
         strange = (torch.arange(len(answers)) >= count).float()
+        rarity = math.log(self.STRANGE / count)  # so that a strangeness of 0 means even odds
         return {
             "turn": ((turn_errors[:, 0] + turn_errors.mean(1)) * (1 + batch.on_path)).mean(),
             "speed": functional.mse_loss(answers[:count, -2], batch.haste),
-            "strangeness": 0.5 * functional.binary_cross_entropy_with_logits(answers[:, -1], strange),
+            "strangeness": 0.5 * functional.binary_cross_entropy_with_logits(answers[:, -1] + rarity, strange),
         }
 
     def recovery_error(self) -> float:

@@ -32,7 +32,7 @@ def write_report(
     """`turns` are the model's on the held-out samples."""
     figure = Figure(figsize=(13, 13), layout="constrained")
     words, charts, trace, worst, saliency, views, filters = figure.subfigures(
-        7, 1, height_ratios=[1.25, 2.2, 1.7, 1.7, 1.5, 1.6, 0.9]
+        7, 1, height_ratios=[1.0, 2.2, 1.7, 1.7, 1.5, 1.6, 0.9]
     )
     words.text(0.01, 0.95, title, size=15, weight="bold", va="top", parse_math=False)
     words.text(0.01, 0.68, "\n".join(fill(line, 170) for line in findings(about)), size=9.5, va="top", parse_math=False)
@@ -40,11 +40,12 @@ def write_report(
     balance, curves, errors = charts.subplots(1, 3)
     balance.hist(examples.rows["turn"][examples.training], 41, color=_DRIVER)
     balance.set(title="Label balance", xlabel=f"right  ←  {unit}  →  left", ylabel="samples")
+    balance.locator_params("x", nbins=5)
     for name, label in (("training", "training"), ("held_out", "held out"), ("recovery", "held out, off the path")):
         if getattr(checks[0], name) is not None:
             curves.plot([check.step for check in checks], [getattr(check, name) for check in checks], ".-", label=label)
     curves.set(title="Learning curves", xlabel="updates", ylabel="root mean square error", ylim=(0, None))
-    curves.legend()
+    curves.legend(loc="lower left", fontsize=8)
     bars = errors.bar(
         ["model", "constant guess"], [about["held_out_error"], about["constant_error"]], color=[_MODEL, "grey"]
     )
@@ -58,7 +59,7 @@ def write_report(
         chosen = np.flatnonzero(batch.on_path == 0)[:_SHOWN]
         captions = [f"taught {turn:+.2f}" for turn in batch.turns[chosen, 0]]
         pictures = list(batch.pictures[chosen].permute(0, 2, 3, 1).clamp(0, 1).numpy())
-        _draw_row(views, "Views made from beside the path. The floor should look flat and whole", pictures, captions)
+        _draw_row(views, "Views made from beside the path. The floor should look flat", pictures, captions)
     weights = recipe.network.convolutions[0].get_parameter("weight").detach().permute(0, 2, 3, 1).numpy()
     _draw_row(filters, "The first layer's filters", [0.5 + 0.5 * w / np.abs(w).max() for w in weights])
     with atomic_path(path) as draft:

@@ -20,7 +20,7 @@ from retrail.train.export import save_model, to_onnx
 from retrail.train.lane.examples import Examples, Watch, common_unit
 from retrail.train.lane.recipes import Check, Paper, Recipe, Recovering
 
-_CHECKS = 10
+_CHECKS, _MATURE_FROM = 10, 0.65
 _CHECKED_FRAMES, _CHUNK = 600, 100
 
 
@@ -119,7 +119,9 @@ def _fit(recipe: Recipe, examples: Examples, steps: int, watch: Watch) -> list[C
         if step * _CHECKS // steps > (step - 1) * _CHECKS // steps:
             errors = [_error(answers_at(recipe, examples, part)[:, 0], examples.rows["turn"][part]) for part in parts]
             checks.append(Check(step, errors[0], errors[1], recipe.recovery_error()))
-            if checks[-1] is min(checks, key=lambda check: check.score):
+            # An early checkpoint that scores well on a few stretches has yet to learn to recover, or to be lost.
+            mature = [check for check in checks if check.step > _MATURE_FROM * steps]
+            if mature and checks[-1] is min(mature, key=lambda check: check.score):
                 best.update(copy.deepcopy(recipe.network.state_dict()))
 
     recipe.fit(steps, after_step)

@@ -10,7 +10,7 @@ def findings(about: dict[str, Any]) -> list[str]:
     error, constant, unit = about["held_out_error"], about["constant_error"], about["turn_unit"]
     lines = [
         f"Learned from {about['samples']} samples in {about['training_s']:.0f} s. On {about['held_out_samples']} more, "
-        f"held out in whole stretches, the turn is off by {error:.3f} ({unit}); a constant guess is off by {constant:.3f}."
+        f"held out in whole stretches, the turn is off by {error:.3f} ({unit}), and a constant by {constant:.3f}."
     ]
     if (ground := about.get("ground")) and ground["measured"]:
         lines.append(
