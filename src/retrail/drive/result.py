@@ -67,4 +67,5 @@ class Result:
         return self.outcome is Outcome.ARRIVED
 
     def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "outcome": self.outcome.value, "marks": list(self.marks)}
+        rounded = {name: round(value, 3) for name, value in asdict(self).items() if isinstance(value, float)}
+        return {**asdict(self), **rounded, "outcome": self.outcome.value, "marks": list(self.marks)}

@@ -8,6 +8,7 @@ from typing import Protocol
 from retrail.recordings.ros_messages import Messages
 
 Receiver = Callable[[bytes], None]
+FLUSH_S = 0.2  # before leaving, time for a lost last zero to be sent again
 
 
 class Delivery(Enum):

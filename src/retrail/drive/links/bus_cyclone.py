@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from functools import cache
 from typing import Any, cast
 
@@ -14,7 +15,7 @@ from cyclonedds.util import duration
 from rosbags.interfaces import Nodetype
 
 from retrail.drive.link import LinkError
-from retrail.drive.links.bus import Bus, Delivery, Graph, Receiver
+from retrail.drive.links.bus import FLUSH_S, Bus, Delivery, Graph, Receiver
 from retrail.recordings.ros_messages import ros2
 
 # A raw picture is hundreds of datagrams, which overflow the usual buffer.
@@ -78,8 +79,7 @@ class CycloneBus(Bus):
 
     def close(self) -> None:
         if not self._closed:
-            for writer in self._writers.values():
-                writer.wait_for_acks(duration(milliseconds=200))
+            time.sleep(FLUSH_S)
             self._closed = True
             self._thread.join()
             self._participant.__del__()  # the library's only way to leave at a known moment

@@ -11,10 +11,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
-from retrail.drive.links.bus import Bus, Delivery, Graph, Receiver
+from retrail.drive.links.bus import FLUSH_S, Bus, Delivery, Graph, Receiver
 from retrail.recordings.ros_messages import ros2
-
-FLUSH_S = 0.1
 
 
 class RclpyBus(Bus):
