@@ -9,6 +9,7 @@ from retrail.core.geometry import between, compose, wrap
 from retrail.route.course import Course
 from retrail.route.matcher import Pairing
 from retrail.route.memory import Memory
+from retrail.route.odometer import Motion
 from retrail.route.pose_solver import Relation
 from retrail.route.sighting import Sighting
 
@@ -17,21 +18,25 @@ FARTHEST_M = 1.6  # from a taught view; further off, the way to it is anyone's g
 EXPECTED_WITHIN_M = 1.5
 SAME_PLACE_M = 2.5
 CLEAR_LEAD = 1.25
+# How strong a guess must be: where the robot was expected, anywhere at first sight, and as the best of a full turn.
+AS_EXPECTED, AT_FIRST_SIGHT, AFTER_LOOKING_ROUND = 9.0, 14.0, 9.0
+UNLIKE_CAMERAS_EASE = 2.0  # they share less, at the right place as at wrong ones
+UNTURNED = 0.1
 
 
 @dataclass
 class Guess:
-    """A place where the robot may be, and the support that each stop's view has given it at best."""
+    """A place where the robot may be, and the best overlap that each stop's view has shown with it."""
 
     pose: np.ndarray
     stop: int
     nearest_m: float
-    supports: dict[int, float] = field(default_factory=dict)
-    frames: int = 0
+    overlaps: dict[int, float] = field(default_factory=dict)
 
     @property
     def strength(self) -> float:
-        return sum(sorted(self.supports.values())[-3:])
+        """The mean of its two best overlaps; one view alone is not enough."""
+        return sum(sorted(self.overlaps.values())[-2:]) / 2
 
 
 class Finder:
@@ -43,7 +48,7 @@ class Finder:
         _, firsts = np.unique(course.keys[by_distance], return_index=True)  # of a key's laps, the nearest
         self._stops = by_distance[np.sort(firsts)]
         self._guesses: list[Guess] = []
-        self._frames = 0
+        self._frames, self._turned = 0, 0.0
         self._tried: dict[int, int] = {}
 
     @property
@@ -54,14 +59,16 @@ class Finder:
     def best(self) -> Guess | None:
         return max(self._guesses, key=lambda guess: guess.strength, default=None)
 
-    def look(self, live: Sighting, move: np.ndarray) -> None:
+    def look(self, live: Sighting, motion: Motion) -> None:
+        if motion.broken:
+            self._guesses.clear()
         for guess in self._guesses:
-            guess.pose = compose(guess.pose, move)
-        self._frames += 1
+            guess.pose = compose(guess.pose, motion.move)
+        self._frames, self._turned = self._frames + 1, self._turned + abs(motion.move[2])
         stops = self._candidates(live)
         pairings = [Pairing(self._memory.sighting(int(self._course.keys[stop]))) for stop in stops]
         for stop, relation in zip(stops, self._memory.matcher.relate(live, pairings), strict=True):
-            if relation.convincing and math.hypot(*relation.pose[:2]) < 2 * FARTHEST_M:
+            if relation.plausible and relation.strength > 5 and math.hypot(*relation.pose[:2]) < 2 * FARTHEST_M:
                 self._count(stop, relation)
 
     def _candidates(self, live: Sighting) -> list[int]:
@@ -74,11 +81,13 @@ class Finder:
         nearby = np.abs(self._course.along[self._stops] - self._expected) <= EXPECTED_WITHIN_M
         nearby[0] = True
         chosen = {*self._stops[scores.argsort()[-2:]].tolist(), int(self._stops[nearby][scores[nearby].argmax()])}
-        if best := self.best:  # the views nearest to the leading guess test it best
-            stops = self._course.stops_near(self._course.along[best.stop], 2 * FARTHEST_M)
-            offsets = self._course.poses[stops] - best.pose
-            closest = stops[(np.hypot(offsets[:, 0], offsets[:, 1]) + np.abs(wrap(offsets[:, 2]))).argsort()[:3]]
-            chosen.add(int(closest[self._frames % len(closest)]))
+        if best := self.best:  # views on either side of the leading guess test it, and may better it
+            stops = self._course.stops_near(self._course.along[best.stop], SAME_PLACE_M)
+            facing = stops[np.abs(wrap(self._course.poses[stops, 2] - best.pose[2])) < 0.8].tolist()
+            due = sorted(
+                facing, key=lambda stop: (self._frames - self._tried.get(stop, -99) < 8, abs(stop - best.stop))
+            )
+            chosen.update(due[:2])
         self._tried |= dict.fromkeys(chosen, self._frames)
         return sorted(chosen)
 
@@ -87,36 +96,37 @@ class Finder:
         for guess in self._guesses:
             gap = between(guess.pose, pose)
             near = abs(self._course.along[guess.stop] - self._course.along[stop]) < 2 * SAME_PLACE_M
-            if near and math.hypot(gap[0], gap[1]) < 0.4 + 0.35 * (distance_m + guess.nearest_m) and abs(gap[2]) < 0.3:
+            if near and math.hypot(gap[0], gap[1]) < 0.4 + 0.45 * (distance_m + guess.nearest_m) and abs(gap[2]) < 0.3:
                 break
         else:
             self._guesses = [
                 *sorted(self._guesses, key=lambda guess: guess.strength)[-20:],
                 guess := Guess(pose, stop, distance_m),
             ]
-        guess.supports[stop], guess.frames = max(relation.support, guess.supports.get(stop, 0.0)), self._frames
-        if relation.support >= 0.9 * max(guess.supports.values()):
+        guess.overlaps[stop] = max(relation.strength, guess.overlaps.get(stop, 0.0))
+        if relation.strength >= 0.9 * max(guess.overlaps.values()):
             guess.pose, guess.stop, guess.nearest_m = pose, stop, distance_m
 
     def verdict(self, looked_round: bool) -> Guess | None:
         """The place to set off from, once the evidence is good enough."""
-        sound = [
-            g
-            for g in self._guesses
-            if g.nearest_m < FARTHEST_M and len(g.supports) >= 2 and g.frames > self._frames - 5
-        ]
+        sound = [guess for guess in self._guesses if guess.nearest_m < FARTHEST_M and len(guess.overlaps) >= 2]
         if not sound:
             return None
-        best = max(sound, key=lambda guess: guess.strength)
+        strongest = max(guess.strength for guess in sound)
         # Of places that match about equally, such as two passes through one hall, the expected one comes first.
-        equals = [guess for guess in sound if guess.strength * CLEAR_LEAD >= best.strength]
+        equals = [guess for guess in sound if guess.strength * CLEAR_LEAD >= strongest]
         first = min(equals, key=self._from_expected)
-        if self._from_expected(first) <= EXPECTED_WITHIN_M:
+        strength = first.strength + UNLIKE_CAMERAS_EASE * (self._memory.route.camera != self._memory.camera)
+        # Turning round gives a look-alike many chances, so only the first view has the benefit of the doubt.
+        enough = AS_EXPECTED if self._turned < UNTURNED else AT_FIRST_SIGHT
+        if self._from_expected(first) <= EXPECTED_WITHIN_M and strength >= enough:
             return first
-        if not self.indexed or self._frames < 10 or len(first.supports) < 3:
+        if not self.indexed or self._frames < 10:
             return None
+        if looked_round:
+            return first if strength >= AFTER_LOOKING_ROUND else None
         rivals = [g for g in equals if abs(self._course.along[g.stop] - self._course.along[first.stop]) > SAME_PLACE_M]
-        return first if looked_round or not rivals else None
+        return first if strength >= AT_FIRST_SIGHT and not rivals else None
 
     def _from_expected(self, guess: Guess) -> float:
         return abs(float(self._course.along[guess.stop]) - self._expected)

@@ -68,7 +68,7 @@ class Locator:
 
         evidence = np.full(len(prior), math.exp(-EVEN_OVERLAP))
         for key, relation in relations.items():
-            evidence[key] = math.exp(1.5 * (relation.overlap * min(relation.agreement / 0.6, 1.0) - EVEN_OVERLAP))
+            evidence[key] = math.exp(1.5 * (min(relation.strength, relation.overlap) - EVEN_OVERLAP))
         total = prior @ evidence + nowhere
         self._belief, self._nowhere = prior * evidence / total, nowhere / total
         best = max(relations, key=lambda key: self._belief[key])

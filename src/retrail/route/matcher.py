@@ -25,13 +25,13 @@ CHOICE_VARIABLE = "RETRAIL_MATCHER"
 class Pairing:
     """A view to relate to. `guess` is the expected pose, and `same_mount` says that one rigid camera took both.
 
-    `precise` spends half as long again on polishing the matches.
+    `finest` is the least error, in cells, to polish the matches to. None saves that time.
     """
 
     other: Sighting
     guess: np.ndarray | None = None
     same_mount: bool = False
-    precise: bool = False
+    finest: float | None = None
 
 
 class Matcher:
@@ -76,8 +76,8 @@ class Matcher:
         inputs = {"first": np.array([live.cells] * len(others)), "second": np.array([other.cells for other in others])}
         where, found, overlap = self._session.run(OUTPUTS, inputs | self._pairing)
         for matches, pairing in zip(where, pairings, strict=True):
-            if pairing.precise:
-                polish(matches, live, pairing.other)
+            if pairing.finest:
+                polish(matches, live, pairing.other, pairing.finest)
         guesses, same_mounts = [p.guess for p in pairings], [p.same_mount for p in pairings]
         return solve(live, others, where, found[:, 0], overlap.ravel(), guesses, same_mounts)
 

@@ -8,7 +8,7 @@ from retrail.core.camera import Camera
 from retrail.route.matcher import Matcher
 from retrail.route.route import Route, with_assumptions
 from retrail.route.sighting import Sighting
-from retrail.route.view import Viewer, cached_viewer, natural_span
+from retrail.route.view import Viewer, cached_viewer, natural_span, shared_span
 
 KEPT_SIGHTINGS = 96
 
@@ -19,7 +19,7 @@ class Memory:
     def __init__(self, route: Route, camera: Camera, size: tuple[int, int], matcher: Matcher) -> None:
         self.route, self.matcher = route, matcher
         taught = with_assumptions(route.camera)
-        self.span = max(natural_span(taught, *route.size), natural_span(camera, *size))
+        self.span = shared_span(natural_span(taught, *route.size), natural_span(camera, *size))
         self.camera, self.taught_viewer = camera, cached_viewer(taught, *route.size, self.span)
         self.sighting = lru_cache(KEPT_SIGHTINGS)(self._encode)
         self._signatures: np.ndarray | None = None

@@ -17,6 +17,7 @@ from retrail.route.memory import Memory
 from retrail.route.obstacles import Obstacles
 from retrail.route.odometer import Motion, Odometer
 from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
+from retrail.route.polish import ON_ANOTHER_DAY
 from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
 
@@ -67,8 +68,12 @@ class Navigator:
     def search(self) -> None:
         self.finder, self.matched_key = Finder(self.course, self.memory, self.tracker.along), None
 
-    def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float] = (0.15, 0.15, 0.06)) -> None:
-        self.tracker.place(pose, along, errors)
+    def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float]) -> None:
+        """End a search. Odometry that has held, and agrees with a vague find, is the better of the two."""
+        gap = between(self.tracker.pose, pose)
+        agrees = math.hypot(gap[0], gap[1]) < 3 * errors[0] and abs(gap[2]) < 3 * errors[2]
+        if self.doubt.broken or not agrees or self.tracker.error_m > 1.5 * errors[0]:
+            self.tracker.place(pose, along, errors)
         self.finder, self.doubt = None, Doubt()
 
     def observe(self, frame: Frame, applied: Command) -> None:
@@ -79,13 +84,14 @@ class Navigator:
         self.odometer.expect(move, errors)
         unit = self.dynamics.metres_per_seen
         expected = self.tracker.after(move)
-        stop = None if self.finder else self.tracker.next_stop(expected, self.widest_turn)
+        stop = (
+            None if self.finder else self.tracker.next_stop(expected, self.widest_turn, self.doubt.unmatched_m > 0.25)
+        )
         anchor, taught = self.odometer.pairing(unit, precise=stop is None or self.doubt.driven_m > 0), []
         if stop is not None:
             guess = self.tracker.expected(expected, stop) / (unit, unit, 1)
-            taught = [
-                Pairing(self.memory.sighting(int(self.course.keys[stop])), guess, precise=self.tracker.error_m > 0.07)
-            ]
+            finest = ON_ANOTHER_DAY if self.tracker.error_m > 0.07 else None
+            taught = [Pairing(self.memory.sighting(int(self.course.keys[stop])), guess, finest=finest)]
         relations = self.memory.matcher.relate(live, anchor + taught)
 
         step = relations[0] if anchor else None
@@ -94,10 +100,11 @@ class Navigator:
         self.turned += abs(motion.move[2])
         self._map(live, motion)
         self._feel(move[0], motion.move[0], step is not None and step.firm)
-        if self.finder:
-            self.finder.look(live, motion.move)
-            return
         self.tracker.advance(motion)
+        if self.finder:
+            self.finder.look(live, motion)
+            self.doubt.broken |= motion.broken
+            return
         if stop is not None and self.tracker.correct(stop, relations[-1], unit):
             self.doubt, self.matched_key = Doubt(), int(self.course.keys[stop])
             self.confirmations += 1

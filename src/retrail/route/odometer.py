@@ -7,6 +7,7 @@ import numpy as np
 
 from retrail.core.geometry import between, compose, wrap
 from retrail.route.matcher import Pairing
+from retrail.route.polish import IN_THE_SAME_LIGHT
 from retrail.route.pose_solver import Relation
 from retrail.route.sighting import Sighting
 
@@ -59,7 +60,7 @@ class Odometer:
         if self._anchor is None:
             return []
         guess = self._expected / (metres_per_seen, metres_per_seen, 1) if self._rigid else None
-        return [Pairing(self._anchor, guess, self._rigid, precise)]
+        return [Pairing(self._anchor, guess, self._rigid, IN_THE_SAME_LIGHT if precise else None)]
 
     def correct(self, live: Sighting, relation: Relation | None, metres_per_seen: float = 1.0) -> Motion:
         if relation is None or not relation.plausible:

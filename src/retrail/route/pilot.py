@@ -4,7 +4,7 @@ Each behaviour is a generator that yields one answer per frame, so that it reads
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from retrail.core.geometry import wrap
 from retrail.core.pilot import STOP, Command, Status, Step, Vehicle
 from retrail.route.course import Course
 from retrail.route.dynamics import Actuation
+from retrail.route.finder import Finder
 from retrail.route.loops import closure_of
 from retrail.route.matcher import Matcher, default_matcher
 from retrail.route.memory import Memory
@@ -25,12 +26,13 @@ from retrail.route.route import Route
 from retrail.route.steering import Steering, point_along
 
 MAX_STOPS = 1_000_000
-SEARCH_RATE = 0.7  # rad/s
+SEARCH_RATE = 0.8  # rad/s
 SEARCH_AGAIN_S, SECOND_LOOK_S = 10.0, 1.0
 STANDOFF_M = 0.5, 1.1  # least and most between the robot and what blocks it
 GLANCE_ERRORS_M = 0.2, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
-WELL_PLACED_M, SURE_ENOUGH_M = 0.09, 0.27  # doubt in the position that ends a glance, and that allows arriving
+WELL_PLACED_M, SURE_ENOUGH_M = 0.1, 0.36  # doubt in the position that ends a glance, and that allows arriving
 DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.35
+NO_MATCH = "No taught view matches this one. Put the robot on the route, facing the way that it was taught."
 
 
 class Answer(NamedTuple):
@@ -122,28 +124,45 @@ class RoutePilot:
 
     def _search(self, status: Status) -> Behaviour:
         """Stand, look all round, wait, and look again, until the route is found."""
-        nav, started_s = self._nav, self._time_s
-        finder, turned_before, looked_round = nav.finder, nav.turned, False
-        reason = "No taught view matches this one. Put the robot on the route, facing the way that it was taught."
-        while finder and not (found := finder.verdict(looked_round)):
-            pivots = self.vehicle.turns_on_the_spot
-            if self._time_s - started_s < 0.5 or (not finder.indexed and not finder.best):
-                command = STOP
-            elif pivots and nav.turned - turned_before < math.tau + 0.3:
-                command = self._steering.turn(math.pi, SEARCH_RATE)
-            else:
-                command, looked_round = STOP, True
-                if pivots and finder.verdict(looked_round):
-                    continue
-                if self._time_s - started_s > SEARCH_AGAIN_S + math.tau / SEARCH_RATE:
-                    started_s, turned_before, status = self._time_s, nav.turned, Status.LOST
-            yield Answer(command, status, reason)
-        if finder and found:
-            along = float(self.course.along[found.stop])
-            nav.settle(found.pose, self.course.nearest(found.pose, max(along - 1.5, 0), along + 1.5)[0])
-            nav.matched_key, self._excused_m = int(self.course.keys[found.stop]), 0.0
-            self._marks = [mark for mark in self._marks if mark[0] >= nav.tracker.along - 1.0]
-        return True
+        nav, finder = self._nav, self._nav.finder
+        if finder is None:
+            return True
+        while True:
+            for looked_round, command in self._looking_round(finder):
+                if found := finder.verdict(looked_round):
+                    along, doubt_m = float(self.course.along[found.stop]), 0.15 + 0.025 * max(16 - found.strength, 0)
+                    along, _ = self.course.nearest(found.pose, max(along - 1.5, 0), along + 1.5)
+                    nav.settle(found.pose, along, (doubt_m, doubt_m, doubt_m / 3))
+                    nav.matched_key, self._excused_m = int(self.course.keys[found.stop]), 0.0
+                    self._marks = [mark for mark in self._marks if mark[0] >= along - 1.0]
+                    return True
+                yield Answer(command, status, NO_MATCH)
+            status = Status.LOST
+
+    def _looking_round(self, finder: Finder) -> Iterator[tuple[bool, Command]]:
+        """Whether the look round is complete, and the command that goes on with it."""
+        nav, pivots = self._nav, self.vehicle.turns_on_the_spot
+        yield from ((False, STOP) for _ in self._for(0.5))
+        while not finder.indexed:
+            yield False, STOP
+        turned_before = nav.turned
+        for _ in self._for(20 * pivots):
+            if nav.turned - turned_before > math.tau:
+                break
+            yield False, self._steering.turn(math.pi, SEARCH_RATE)
+        for _ in self._for(8 * pivots):  # face the likeliest taught view, and let its neighbours have their say
+            best = finder.best
+            if best is None or abs(angle := wrap(float(self.course.poses[best.stop, 2] - best.pose[2]))) < 0.15:
+                break
+            yield False, self._steering.turn(angle, SEARCH_RATE * 1.5)
+        yield from ((False, STOP) for _ in self._for(1.2))
+        yield from ((True, STOP) for _ in self._for(SEARCH_AGAIN_S))
+
+    def _for(self, seconds: float) -> Iterator[None]:
+        """One turn of a loop for each frame of the next `seconds`."""
+        since_s = self._time_s
+        while 0 <= self._time_s - since_s < seconds:
+            yield
 
     def _drive(self) -> Behaviour:
         """To the goal. False if the robot gets lost on the way."""
@@ -267,7 +286,7 @@ class RoutePilot:
                 yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
             off_m = math.hypot(*nav.seen_from_here(goal)[:2])
             final = attempt == 2 or not clear or not self.vehicle.turns_on_the_spot
-            if off_m < DOCKED_M or (final and off_m < NEAR_ENOUGH_M):
+            if off_m < max(DOCKED_M, nav.tracker.error_m) or (final and off_m < NEAR_ENOUGH_M):
                 return nav.tracker.error_m < SURE_ENOUGH_M
             if off_m > 1.0 or not clear:
                 break

@@ -9,11 +9,12 @@ import numpy as np
 from retrail.route.sighting import Sighting
 from retrail.route.view import CELL, COLUMNS, ROWS
 
-WINDOW, FARTHEST_PX, FINEST_CELLS = (7, 7), 2.5, 0.01
+IN_THE_SAME_LIGHT, ON_ANOTHER_DAY = 0.01, 0.05  # the finest that places can be trusted to be, in cells
+WINDOW, FARTHEST_PX = (7, 7), 2.5
 _CENTRES = (np.mgrid[:ROWS, :COLUMNS][::-1].reshape(2, -1).T.copy() * CELL + (CELL - 1) / 2).astype(np.float32)
 
 
-def polish(matches: np.ndarray, live: Sighting, other: Sighting) -> None:
+def polish(matches: np.ndarray, live: Sighting, other: Sighting, finest: float) -> None:
     """Merge, in place, a second estimate into `matches` (5, cells): column, row, and the three numbers of precision."""
     grey, other_grey = (cv2.cvtColor(sighting.view.pixels, cv2.COLOR_RGB2GRAY) for sighting in (live, other))
     start = np.ascontiguousarray(matches[:2].T * CELL + (CELL - 1) / 2)
@@ -27,7 +28,7 @@ def polish(matches: np.ndarray, live: Sighting, other: Sighting) -> None:
     )
     across, down = (shifts * usable) / CELL
 
-    # Its precision is the patch's structure tensor over the residual's variance, and never finer than FINEST_CELLS.
+    # Its precision is the patch's structure tensor over the residual's variance, and never finer than `finest`.
     dx, dy = (gradient.astype(np.float32) / 8 for gradient in cv2.spatialGradient(grey))
     tensor = (
         cv2.resize(cv2.merge([dx * dx, dx * dy, dy * dy]), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
@@ -35,7 +36,7 @@ def polish(matches: np.ndarray, live: Sighting, other: Sighting) -> None:
         .T
     )
     tensor = tensor * (60 * CELL**2 / (np.where(usable, residuals.ravel(), np.inf) ** 2 + 4))
-    xx, xy, yy = tensor / (1 + (tensor[0] + tensor[2]) * FINEST_CELLS**2)
+    xx, xy, yy = tensor / (1 + (tensor[0] + tensor[2]) * finest**2)
 
     (a, b), c = np.exp(matches[2:4]), matches[4]
     sum_xx, sum_xy, sum_yy = xx + a * a, xy + a * c, yy + c * c + b * b

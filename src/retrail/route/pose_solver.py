@@ -40,6 +40,11 @@ class Relation:
         return self.support / (self.offered + 1)
 
     @property
+    def strength(self) -> float:
+        """The overlap, discounted where the matches fit no one pose, as between places that only look alike."""
+        return self.overlap * min(self.agreement / 0.72, 1.0) ** 2
+
+    @property
     def plausible(self) -> bool:
         """Good enough to use where the pose was expected anyway."""
         return self.overlap > 2.0 and self.support > 8 and (self.agreement > 0.55 or self.support > 35)

@@ -14,7 +14,7 @@ from retrail.route.odometer import Motion
 from retrail.route.pose_solver import Relation
 
 X, Y, YAW, LOG_SCALE, TURN_EXCESS, VEER = range(6)
-KEY_REACH_M = 1.1
+KEY_REACH_M, FARTHEST_FIX_M = 1.1, 1.7
 CORNER_REACHED_M = 0.1
 LEAST_ERRORS = np.array([0.025, 0.025, 0.008])  # the same views err the same way, however often they are matched
 REJECTIONS_BELIEVED = 3
@@ -58,8 +58,8 @@ class Tracker:
         )
         return math.sqrt(((gauges @ self._covariance[:4, :4]) * gauges).sum(axis=1).max()) / self.scale
 
-    def place(self, pose: np.ndarray, along: float, errors: tuple[float, float, float] = (0.15, 0.15, 0.06)) -> None:
-        self._state[:3], self._covariance[:3], self._covariance[:, :3] = pose, 0, 0
+    def place(self, pose: np.ndarray, along: float, errors: tuple[float, float, float]) -> None:
+        self._state[:3], self._covariance[:3], self._covariance[:, :3], self._recent = pose, 0, 0, 0.0
         self._covariance[:3, :3] = np.diag(np.square(errors))
         self.along, self._leg = (
             along,
@@ -75,7 +75,7 @@ class Tracker:
 
     def advance(self, motion: Motion) -> None:
         pose, length = self.after(motion.move), math.hypot(motion.move[0], motion.move[1])
-        self._recent *= math.exp(-2 * length - abs(motion.move[2]))
+        self._recent *= math.exp(-1.5 * length - 0.5 * abs(motion.move[2]))
         dx, dy = (pose[:2] - self.pose[:2]).tolist()
         change, axes = np.eye(6), rotation(pose[2]) * self.scale
         change[:2, YAW], change[:2, LOG_SCALE] = (-dy, dx), (dx, dy)
@@ -113,17 +113,18 @@ class Tracker:
         order = costs.argsort()
         return stops[order[turns[order] < widest_turn]]
 
-    def next_stop(self, pose: np.ndarray, widest_turn: float) -> int | None:
+    def next_stop(self, pose: np.ndarray, widest_turn: float, in_doubt: bool) -> int | None:
         """One of the best stops in view. They take turns, so that one bad picture cannot mislead for long."""
         stops, self._turn = self.stops_in_view(pose, widest_turn), self._turn + 1
-        return int(stops[(0, 1, 0, 2, 0, 1)[self._turn % 6] % len(stops)]) if len(stops) else None
+        ranks = (0, 3, 1, 4, 0, 5, 2, 6) if in_doubt else (0, 1, 0, 2, 0, 1)
+        return int(stops[ranks[self._turn % len(ranks)] % len(stops)]) if len(stops) else None
 
     def expected(self, pose: np.ndarray, stop: int) -> np.ndarray:
         return between(self.course.poses[stop], pose) / (self.scale, self.scale, 1)
 
     def correct(self, stop: int, relation: Relation, metres_per_seen: float) -> bool:
         """Take in a match with a stop's view. Returns whether it confirmed the pose."""
-        if not relation.plausible:
+        if not relation.plausible or math.hypot(*relation.pose[:2]) > FARTHEST_FIX_M:
             return False
         seen, noise = _measurement(relation, metres_per_seen)
         expected = self.expected(self.pose, stop)
@@ -138,29 +139,24 @@ class Tracker:
         noise += np.diag((position, position, yaw))
         spread = gauge @ self._covariance @ gauge.T
         oddness = surprise @ np.linalg.solve(spread + noise, surprise)
-        if oddness > 30:
+        if oddness > (25 if relation.convincing else 12):
             self._rejections += relation.convincing
-            if self._rejections >= REJECTIONS_BELIEVED and math.hypot(*seen[:2]) < 1.5:
+            if self._rejections >= REJECTIONS_BELIEVED:
                 self._rejections = 0
                 self._covariance[:3, :3] += np.diag([surprise[:2] @ surprise[:2]] * 2 + [surprise[2] ** 2])
             return False
         self._rejections = 0
-        gain = (
-            self._covariance
-            @ gauge.T
-            @ np.linalg.inv(spread + noise * max(1.0, oddness / 4) * (1 + 0.3 * self._recent))
-        )
-        self._recent = min(self._recent + 1, 12)
+        shared = 0.25 if relation.strength > 15 else 0.7
+        discount = max(1.0, oddness / 4) * (1 + shared * self._recent)
+        gain = self._covariance @ gauge.T @ np.linalg.inv(spread + discount * noise)
+        self._recent = min(self._recent + 1, 60)
         self._state += gain @ surprise
         self._state[LOG_SCALE] = min(max(self._state[LOG_SCALE], -1.2), 1.2)
-        least = np.minimum(
-            self._covariance.diagonal()[:3], 0.4 * np.array([noise[:2, :2].trace() / 2] * 2 + [noise[2, 2]])
-        )
         self._covariance -= gain @ gauge @ self._covariance
-        self._covariance[:3, :3] += np.diag(np.maximum(least - self._covariance.diagonal()[:3], 0))
+        self._covariance[:3, :3] += np.diag(np.maximum(0.4 * LEAST_ERRORS**2 - self._covariance.diagonal()[:3], 0))
         self._covariance = (self._covariance + self._covariance.T) / 2
         self._follow()
-        return bool(np.sqrt(relation.covariance[0, 0] + relation.covariance[1, 1]) < 0.5)
+        return bool(np.sqrt(relation.covariance[0, 0] + relation.covariance[1, 1]) < 0.8)
 
 
 def _measurement(relation: Relation, metres_per_seen: float) -> tuple[np.ndarray, np.ndarray]:
@@ -172,6 +168,6 @@ def _measurement(relation: Relation, metres_per_seen: float) -> tuple[np.ndarray
     covariance, (ahead, aside, _) = relation.covariance, relation.pose.tolist()
     sidestep = np.array([0, 1, covariance[1, 2] / covariance[1, 1]]) * aside
     seen = (relation.pose + MISSED_SIDESTEP * sidestep) * (metres_per_seen, metres_per_seen, 1)
-    weakness = max(16 - relation.overlap, 0) * np.array([0.02, 0.02, 0.003])
+    weakness = max(16 - relation.strength, 0) * np.array([0.02, 0.02, 0.003])
     errors = LEAST_ERRORS**2 + weakness**2 + (((0.2 if ahead > 0 else 0.35) * ahead) ** 2, 0, 0)
     return seen, 1.5 * covariance + np.diag(errors) + 0.3**2 * np.outer(sidestep, sidestep)

@@ -20,6 +20,7 @@ COLUMNS, ROWS = WIDTH // CELL, HEIGHT // CELL
 RANGES = 3 * COLUMNS
 ROW_STRETCH = 1.25  # rows are coarser than columns, because a ground robot mostly needs bearings
 NARROWEST, WIDEST = math.radians(45), math.radians(100)
+ENOUGH_SPAN, NEAR_FLOOR_M = math.radians(80), 0.6  # to steer by
 GEOMETRY_CHANNELS = 6
 
 
@@ -44,8 +45,9 @@ class Viewer:
         self.cell_slope = ROW_STRETCH * self.cell_bearing
         lowest, highest = _slopes_seen(camera, width, height)
         spare = highest - lowest - ROWS * self.cell_slope
-        # Where not all fits, give up the top first: the floor near the robot matters most.
-        self.top = highest - spare / 2 if spare < 0 else max(highest - 0.8 * spare, min(highest, 0.2))
+        # Where not all fits, keep the floor from NEAR_FLOOR_M on, and as much above as there is then room for.
+        floor_first = max(lowest, -self.height_m / NEAR_FLOOR_M) + ROWS * self.cell_slope
+        self.top = highest - spare / 2 if spare < 0 else min(max(min(floor_first, highest - spare / 2), 0.2), highest)
 
         scale = min(1.0, 1.3 * WIDTH / span / camera.lens(width, height).fx)
         halved = 0.5 ** math.floor(-math.log2(scale) + 0.5)  # halving is the fastest way to shrink
@@ -104,11 +106,16 @@ cached_viewer = lru_cache(maxsize=16)(Viewer)
 
 
 def natural_span(camera: Camera, width: int, height: int) -> float:
-    """The span that shows most of this camera's picture. A pair of cameras uses the larger of theirs."""
+    """The span that shows most of this camera's picture."""
     assert camera.fov_deg is not None
     lowest, highest = _slopes_seen(camera, width, height)
     to_fit_height = 0.8 * min(highest - lowest, 1.4) / (ROW_STRETCH * ROWS / COLUMNS)
     return min(max(math.radians(camera.fov_deg), to_fit_height, NARROWEST), WIDEST)
+
+
+def shared_span(first: float, second: float) -> float:
+    """The span for two cameras, from their natural ones. A wide one is cropped, to leave a narrow one some detail."""
+    return min(max(first, second), max(min(first, second), ENOUGH_SPAN))
 
 
 def _mount(camera: Camera) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from retrail.core.camera import Camera
 from retrail.core.geometry import attitude, compose
-from retrail.route.view import CELL, COLUMNS, HEIGHT, ROWS, WIDTH, Viewer, natural_span
+from retrail.route.view import CELL, COLUMNS, HEIGHT, ROWS, WIDTH, Viewer, natural_span, shared_span
 from retrail.sim.buildings import SEEDS_PER_ATLAS, TRAINING_SEEDS, building, corridor_loop
 from retrail.sim.changes import refurnished, repainted, with_drop
 from retrail.sim.parks import park
@@ -103,10 +103,10 @@ def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
 
 
 def _rigs(rng: np.random.Generator) -> list[Rig]:
-    cameras = [_camera(rng, rng.random() < 0.15), _camera(rng, rng.random() < 0.65)]
-    if rng.random() < 0.45:
+    cameras = [_camera(rng, rng.random() < 0.15), _camera(rng, rng.random() < 0.8)]
+    if rng.random() < 0.4:
         cameras[1] = cameras[0]
-    span = max(natural_span(camera, *size) for camera, size, _ in cameras)
+    span = shared_span(*(natural_span(camera, *size) for camera, size, _ in cameras))
     rigs = []
     for camera, size, by_hand in cameras:
         assert camera.height_m is not None
