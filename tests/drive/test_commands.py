@@ -103,7 +103,7 @@ def test_bad_input_is_refused_and_overwrites_nothing(retrail, route_file):
         (["check", "-o", "old.mcap"], "already exists"),
         (["repeat", route_file, "--record", "old.mcap"], "already exists"),
         (["repeat", route_file, "--to", "kitchen"], "desk"),
-        (["repeat", route_file, "--laps", "2"], "loop"),
+        (["repeat", route_file, "--laps", "2"], "as laps"),
         (["repeat", route_file, "--timeout", "-1"], "-1"),
     ):
         code, message = retrail(*arguments, "--link", SIM)

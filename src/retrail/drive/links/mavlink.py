@@ -107,7 +107,7 @@ class MavlinkLink(CameraLink):
 
     def report(self, status: dict[str, Any]) -> None:
         """The ground station shows each change of status."""
-        if status["status"] != self._status:
+        if status["status"] != self._status and self.autopilot.component:  # before that, UDP has no one to send to
             self._status = status["status"]
             self._wire.send(mav.MAVLink_statustext_message(mav.MAV_SEVERITY_INFO, f"retrail: {self._status}".encode()))
 
