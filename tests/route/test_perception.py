@@ -14,7 +14,7 @@ from retrail.route.pose_solver import solve
 from retrail.route.view import Viewer
 from retrail.sim.render import Eye, render
 
-SPAN, POSE = math.radians(80), np.array([5.5, 3.0, 0.4])
+SPAN, POSE = math.radians(80), np.array([4.0, 3.0, 0.4])
 
 
 def seen(pose, camera=CAMERA, size=(160, 120)):

@@ -7,9 +7,11 @@ from routes import CAMERA, VEHICLE, WORN, across_the_hall, circle, gap, hall, le
 
 from retrail import BadInput, Camera, Command, Frame, RoutePilot, Status, Vehicle, teach
 from retrail.core.geometry import wrap
+from retrail.drive import Guards, drive
 from retrail.sim.buildings import building
 from retrail.sim.changes import with_box, with_drop
 from retrail.sim.demonstrations import Trace, walked
+from retrail.sim.link import SimLink
 from retrail.sim.paths import resampled
 from retrail.sim.render import Light
 from retrail.sim.robot import SimRobot
@@ -113,7 +115,7 @@ def test_goes_round_a_new_box():
 
 def test_waits_at_a_barrier_and_goes_on_when_it_is_taken_away():
     taught, waited = across_the_hall(), []
-    robot = taught.robot(scene=with_box(taught.scene, np.random.default_rng(0), (4.5, 3.5, 0), (0.2, 6.8, 1.0)))
+    robot = taught.robot(scene=with_box(taught.scene, np.random.default_rng(0), (4.5, 3.5, 0), (0.2, 6.8, 0.35)))
 
     def watch(tick):
         if tick.step.status == "blocked":
@@ -169,6 +171,22 @@ def test_a_car_follows_forwards_and_homes_in_reverse(home):
     result, log = run(taught.route, robot, home=home)
     assert result.arrived and gap(robot.pose, taught.poses[home - 1]) < 0.4
     assert all(step.command.vx * (-1 if home else 1) >= 0.6 * abs(step.command.yaw_rate) - 1e-9 for step, _ in log)
+
+
+def test_a_robot_that_only_swings_to_and_fro_is_stopped():
+    taught = across_the_hall()
+    robot, pilot = taught.robot(30), RoutePilot(taught.route, CAMERA, VEHICLE)
+    for tick in range(280):
+        step = pilot.step(robot.frame(), applied=Command(yaw_rate=1.4 if (tick + 3) % 16 < 8 else -1.4))
+        robot.advance(Command(yaw_rate=1.4 if (tick + 4) % 16 < 8 else -1.4), 0.1)
+    assert step.status == "blocked" and "keeps turning" in step.reason and step.command == Command()
+
+
+def test_homes_with_a_field_of_view_stated_five_per_cent_too_wide():
+    taught, stated = through_a_house(), Camera(fov_deg=84, height_m=0.5)
+    robot, pilot = taught.robot(-1), RoutePilot(teach(taught.frames, stated), stated, VEHICLE, home=True)
+    assert drive(SimLink(robot), pilot, VEHICLE, Guards(run_s=120)).arrived
+    assert gap(robot.pose, taught.poses[0]) < 0.3 and not robot.touched
 
 
 def test_refuses_what_it_cannot_drive_safely():

@@ -55,7 +55,7 @@ def test_the_verdict_names_a_spoilt_stretch(kind, spoil):
     frames = through_a_house().frames
     route = teach([replace(f, image=spoil(f.image)) if 60 <= i < 110 else f for i, f in enumerate(frames)], CAMERA)
     found = [w for w in route.weaknesses if w.kind == kind]
-    assert found and all(55 <= route.key_frames[w.first].index <= route.key_frames[w.last].index <= 120 for w in found)
+    assert found and all(50 <= route.key_frames[w.first].index <= route.key_frames[w.last].index <= 120 for w in found)
 
 
 def test_the_verdict_names_stillness_gaps_climbs_look_alikes_and_bad_odometry():
@@ -64,8 +64,11 @@ def test_the_verdict_names_stillness_gaps_climbs_look_alikes_and_bad_odometry():
     assert "fast" in kinds(teach(frames[:20] + frames[140:], CAMERA))
     twice = [Frame(frame.image, i / 10) for i, frame in enumerate(frames + frames)]
     assert "alike" in kinds(teach(twice, CAMERA))
-    climb = [Eye(2 + i * 0.04, 3.5, 0.5 + max(i - 30, 0) * 0.02) for i in range(90)]
-    assert "level" in kinds(teach([Frame(render(hall(), eye).colour, i / 10) for i, eye in enumerate(climb)], CAMERA))
+    corners = hall().corners.copy()
+    corners[..., 2] += 0.3 * corners[..., 0]
+    ramp, eyes = hall().with_triangles(corners, hall().materials, hall().owners), np.arange(1, 5, 0.05)
+    climb = [Frame(render(ramp, Eye(x, 3.5, 1.4 + 0.3 * x)).colour, x) for x in eyes]
+    assert "level" in kinds(teach(climb, Camera(80, 1.4)))
     mirrored = [
         replace(f, odometry=(f.odometry[0], -f.odometry[1], -f.odometry[2]))
         for f in lesson(hall(), circle(0.4), True).frames

@@ -13,7 +13,8 @@ from retrail.bench.statistics import Figure, rate
 from retrail.core.camera import Camera
 from retrail.core.frame import Frame
 from retrail.recordings import open_recording
-from retrail.route.locating import Locator, heading_of
+from retrail.route.heading import heading_between
+from retrail.route.locating import Locator
 from retrail.route.matcher import Pairing, default_matcher
 from retrail.route.memory import Memory
 from retrail.route.route import ASSUMED_FOV_DEG, Route, with_assumptions
@@ -88,13 +89,11 @@ def _shifts_found(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The heading that `locate` would give for each pair, as a shift at the middle of the original picture."""
     memory, focal = _memory(route), STROMOVKA_WIDTH_PX / 2 / math.tan(math.radians(ASSUMED_FOV_DEG) / 2)
-    relations = [
-        memory.matcher.relate(memory.see(b.image), [Pairing(memory.see(a.image))])[0]
-        for a, b in zip(taught, live, strict=True)
-    ]
-    return np.arange(len(live)), np.abs(
-        focal * np.tan([heading_of(relation) for relation in relations]) - shifts
-    ) <= WITHIN_PX
+    headings = []
+    for before, now in zip(taught, live, strict=True):
+        then, seen = memory.see(before.image), memory.see(now.image)
+        headings.append(heading_between(seen, then, memory.matcher.relate(seen, [Pairing(then)])[0]))
+    return np.arange(len(live)), np.abs(focal * np.tan(headings) - shifts) <= WITHIN_PX
 
 
 def _memory(route: Route) -> Memory:

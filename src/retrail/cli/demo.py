@@ -25,7 +25,7 @@ def demo(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="GIF", help="[default: retrail-demo.gif]")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Chooses the house and the way through it.")] = 3,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the house and the way through it.")] = 11,
     force: options.Force = False,
 ) -> None:
     """Teach, repeat and home in a generated house, and write an animation of it."""

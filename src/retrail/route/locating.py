@@ -13,6 +13,7 @@ from retrail.core.camera import Camera
 from retrail.core.frame import Frame
 from retrail.core.geometry import between, wrap
 from retrail.core.pilot import Status
+from retrail.route.heading import heading_between
 from retrail.route.matcher import Matcher, Pairing, default_matcher
 from retrail.route.memory import Memory
 from retrail.route.pose_solver import Relation
@@ -22,7 +23,7 @@ STEPS = np.array([0.01, 0.02, 0.05, 0.3, 0.3, 0.15, 0.08, 0.04, 0.03, 0.02])  # 
 STEPS_BACK = 3
 JUMP, LEAVE, RETURN = 0.03, 0.02, 0.05
 TESTED_WHEN_SURE, TESTED_IN_DOUBT = 3, 10
-EVEN_OVERLAP = 3.0  # the matcher's overlap logit at which a view speaks neither for a place nor against it
+EVEN_OVERLAP = 1.0  # the matcher's overlap logit at which a view speaks neither for a place nor against it
 SAME_PLACE_KEYS = 4
 LINKED_DETAIL = 0.4  # with less in common than this, the move between two key frames is not known well
 TURN_AS_M = 0.8  # a radian of heading counts as this far, in choosing the nearest taught view
@@ -78,7 +79,7 @@ class Locator:
         ):
             return Location(Status.LOST if self._ever_found else Status.SEARCHING)
         self._ever_found = True
-        return self._between_keys(best, relations[best])
+        return self._between_keys(best, relations[best], heading_between(live, memory.sighting(best), relations[best]))
 
     def _predicted(self) -> tuple[np.ndarray, float]:
         moved = np.convolve(self._belief, STEPS)
@@ -89,7 +90,7 @@ class Locator:
             1 - RETURN
         ) * self._nowhere
 
-    def _between_keys(self, key: int, relation: Relation) -> Location:
+    def _between_keys(self, key: int, relation: Relation, heading: float) -> Location:
         """Interpolate towards the neighbour that the live view lies nearest to."""
         place, yaw, nearest = float(key), 0.0, math.inf
         live = relation.pose * (1, 1, TURN_AS_M)
@@ -106,13 +107,7 @@ class Locator:
         return Location(
             status,
             float(np.interp(place, keys, self._indices)),
-            wrap(heading_of(relation) - yaw),
+            wrap(heading - yaw),
             progress,
             round(place),
         )
-
-
-def heading_of(relation: Relation) -> float:
-    """The solved turn where the match is strong. A weak match cannot tell a turn from a sidestep, and takes none."""
-    trust = min(max((relation.support - 50) / 30, 0.0), 1.0)
-    return trust * float(relation.pose[2]) + (1 - trust) * relation.shift

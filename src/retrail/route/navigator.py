@@ -59,6 +59,9 @@ class Navigator:
         self.doubt, self.confirmations = Doubt(), 0
         self.matched_key: int | None = None
         self.nearest_floor_m = 0.0  # that the camera sees
+        self.fruitless_turn = self._got_to = (
+            0.0  # how much it has turned since it last got further, and how far that was
+        )
         self.turned = 0.0  # in all, unsigned
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
         self._unmapped, self._stalled_m = 1.0, 0.0
@@ -105,6 +108,9 @@ class Navigator:
             self.finder.look(live, motion)
             self.doubt.broken |= motion.broken
             return
+        self.fruitless_turn += abs(motion.move[2])
+        if abs(self.tracker.along - self._got_to) > 0.75:
+            self.fruitless_turn, self._got_to = 0.0, self.tracker.along
         if stop is not None and self.tracker.correct(stop, relations[-1], unit):
             self.doubt, self.matched_key = Doubt(), int(self.course.keys[stop])
             self.confirmations += 1

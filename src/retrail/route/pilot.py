@@ -32,6 +32,8 @@ STANDOFF_M = 0.5, 1.1  # least and most between the robot and what blocks it
 GLANCE_ERRORS_M = 0.2, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
 WELL_PLACED_M, SURE_ENOUGH_M = 0.1, 0.36  # doubt in the position that ends a glance, and that allows arriving
 DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.35
+MOST_FRUITLESS_TURN = 25.0  # radians, some four times round
+SWINGING = "The robot keeps turning and gets no further. Check its turn sign and camera settings, then move it on."
 NO_MATCH = "No taught view matches this one. Put the robot on the route, facing the way that it was taught."
 
 
@@ -168,6 +170,8 @@ class RoutePilot:
         """To the goal. False if the robot gets lost on the way."""
         nav, waiting_since_s = self._nav, math.inf
         while True:
+            if nav.fruitless_turn > MOST_FRUITLESS_TURN:
+                yield from self._give_up()
             outlook = nav.outlook()
             if self._in_doubt(outlook):
                 if not (yield from self._glance()):
@@ -188,6 +192,13 @@ class RoutePilot:
             else:
                 waiting_since_s = min(waiting_since_s, self._time_s)
                 yield self._wait(outlook, self._time_s - waiting_since_s)
+
+    def _give_up(self) -> Iterator[Answer]:
+        """Stand until someone moves the robot."""
+        nav, stood_at = self._nav, self._nav.odometer.pose
+        while math.dist(nav.odometer.pose[:2], stood_at[:2]) < 0.3 and not nav.doubt.broken:
+            yield Answer(STOP, Status.BLOCKED, SWINGING)
+        nav.fruitless_turn = 0.0
 
     def _wait(self, outlook: Outlook, waited_s: float) -> Answer:
         """Face what is in the way. The first look often shows a gap, so it is not yet called blocked."""

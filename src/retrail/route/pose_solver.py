@@ -33,7 +33,6 @@ class Relation:
     support: float  # how many cells agree with the pose
     offered: float  # how many cells the matcher claimed to have found
     overlap: float  # logit that the views show the same surfaces
-    shift: float  # the typical change of bearing, to the left, from the live view to the other
 
     @property
     def agreement(self) -> float:
@@ -104,11 +103,7 @@ def solve(
         pose = np.array([x + other.viewer.camera.forward_m - ahead * cos, y - ahead * sin, yaw])
         to_body = np.array([[1, 0, 0, 0, 0, ahead * sin], [0, 1, 0, 0, 0, -ahead * cos], [0, 0, 0, 0, 0, 1]])
         covariance = SHARED_ERRORS * to_body @ covariances[k] @ to_body.T
-        relations.append(
-            Relation(
-                pose, covariance, z - expected[k, 2], supports[k], offered[k], float(overlaps[k]), float(shifts[k])
-            )
-        )
+        relations.append(Relation(pose, covariance, z - expected[k, 2], supports[k], offered[k], float(overlaps[k])))
     return relations
 
 

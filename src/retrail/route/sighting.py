@@ -6,6 +6,8 @@ import numpy as np
 
 from retrail.route.view import View, Viewer
 
+DESCRIPTOR = 64  # the leading features of a cell, which are compared directly
+
 
 @dataclass(eq=False)
 class Sighting:

@@ -54,7 +54,7 @@ class _Teacher:
         self._live: Sighting | None = None  # the last frame followed, unless odometry followed it
         self._key_sighting: Sighting | None = None
         self._key_pose, self._variances = np.zeros((2, 3))
-        self._measured, self._blind = True, False
+        self._measured, self._blind, self._smooth = True, False, False
 
     def add(self, frame: Frame) -> None:
         first, self._newest = self._newest is None, frame
@@ -90,10 +90,10 @@ class _Teacher:
         route = Route(self._camera, (self._size[0], self._size[1]), tuple(self._keys))
         if len(route) < 2:
             raise BadInput("There is only one frame, which makes no route. Record the whole way.")
-        return replace(route, weaknesses=self._judge.weaknesses(route))
+        return replace(route, weaknesses=self._judge.weaknesses(route, self._matcher))
 
     def _worth_a_look(self, frame: Frame) -> bool:
-        if frame.odometry is not None or self._velocity is None or self._blind:
+        if frame.odometry is not None or self._velocity is None or not self._smooth:
             return True
         dt_s = frame.time_s - self._last.time_s
         x, y, turn = np.abs(self._velocity * dt_s).tolist()
@@ -124,6 +124,7 @@ class _Teacher:
         motion = self._odometer.correct(self._live, relations[0] if relations else None)
         self._variances += motion.variances
         self._blind = bool(relations) and not motion.seen
+        self._smooth = bool(relations) and relations[0].firm
         if relations:
             self._judge.motion(len(self._keys), motion)
         if motion.seen:

@@ -17,6 +17,7 @@ X, Y, YAW, LOG_SCALE, TURN_EXCESS, VEER = range(6)
 KEY_REACH_M, FARTHEST_FIX_M = 1.1, 1.7
 CORNER_REACHED_M = 0.1
 LEAST_ERRORS = np.array([0.025, 0.025, 0.008])  # the same views err the same way, however often they are matched
+LENS_ERROR = 0.025  # a stated field of view that is off by this share makes every turn look off by as much
 REJECTIONS_BELIEVED = 3
 MISSED_SIDESTEP = 0.35
 
@@ -26,7 +27,7 @@ class Tracker:
         """`scale_error` is how far the log of the route's scale is expected to be from 0."""
         self.course, self._scale_error = course, scale_error
         self._state = np.zeros(6)
-        self._covariance = np.diag(np.square([1.0, 1.0, 1.0, scale_error, 0.012, 0.012]))
+        self._covariance = np.diag(np.square([1.0, 1.0, 1.0, scale_error, LENS_ERROR, 0.012]))
         self.along, self._leg, self._turn, self._rejections = 0.0, 0, 0, 0
         self._recent = 0.0  # corrections made near here; they share their errors, so each further one counts for less
 

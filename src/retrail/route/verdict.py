@@ -6,10 +6,11 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
-from retrail.route.memory import likeness
+from retrail.route.matcher import Matcher, Pairing
+from retrail.route.memory import Memory, likeness
 from retrail.route.odometer import Motion
 from retrail.route.pose_solver import Relation
-from retrail.route.route import Route, Weakness
+from retrail.route.route import Route, Weakness, with_assumptions
 from retrail.route.sighting import Sighting
 
 ADVICE = {
@@ -24,8 +25,12 @@ ADVICE = {
     "field of view and height.",
 }
 SHORTEST_ROUTE_M = 0.5
-DARK, BLURRED, FEATURELESS, ALIKE, CLIMB_M = 18.0, 0.16, 0.2, 0.86, 0.45
-ALIKE_APART_M, MOST_COMPARED = 6.0, 1500
+DARK, BLURRED, CLIMB_M, STEEP = 18.0, 0.16, 0.35, 0.12
+ALIKE, MISTAKABLE = (
+    0.86,
+    10.0,
+)  # likeness of signatures that earns a full match, and the strength of one that could mislead
+ALIKE_APART_M, MOST_COMPARED = 6.0, 300
 LEAST_KEYS = {"dark": 2, "blurred": 3, "featureless": 3, "alike": 5, "slipping": 4}  # one odd picture does no harm
 
 
@@ -55,13 +60,13 @@ class Judge:
             if math.hypot(gap[0], gap[1]) > 0.08 + 0.6 * math.hypot(measured[0], measured[1]) or abs(gap[2]) > 0.12:
                 self._flags["slipping"].add(key)
 
-    def weaknesses(self, route: Route) -> tuple[Weakness, ...]:
+    def weaknesses(self, route: Route, matcher: Matcher) -> tuple[Weakness, ...]:
         if np.hypot(*np.ptp(route.poses[:, :2], axis=0)) < SHORTEST_ROUTE_M:
             self._flags["still"] = set(range(len(route)))
-        window = min(8, len(route))
-        climbs = np.convolve(self._rises, np.ones(window), "same")
-        self._flags["level"] = set(np.flatnonzero(np.abs(climbs) > CLIMB_M).tolist())
-        self._flags["alike"] = self._alike(route) - self._flags["featureless"] - self._flags["dark"]
+        window = np.ones(min(8, len(route)))
+        climbs, runs = (np.convolve(v, window, "same") for v in (self._rises, np.diff(route.along_m, prepend=0)))
+        self._flags["level"] = set(np.flatnonzero(np.abs(climbs) > np.maximum(CLIMB_M, STEEP * runs)).tolist())
+        self._flags["alike"] = self._alike(route, matcher) - self._flags["featureless"] - self._flags["dark"]
         found = []
         for kind, keys in self._flags.items():
             ordered = np.array(sorted(key for key in keys if key < len(route)), int)
@@ -70,9 +75,12 @@ class Judge:
                     found.append(Weakness(kind, int(run[0]), int(run[-1])))
         return tuple(sorted(found, key=lambda weakness: weakness.first))
 
-    def _alike(self, route: Route) -> set[int]:
+    def _alike(self, route: Route, matcher: Matcher) -> set[int]:
         """Key frames that resemble one far along the route, unless the path shows it to be the same place."""
-        signatures = np.array(self._signatures, np.float32)
+        signatures, memory = (
+            np.array(self._signatures, np.float32),
+            Memory(route, with_assumptions(route.camera), route.size, matcher),
+        )
         gists = signatures.sum(axis=1)
         gists /= np.linalg.norm(gists, axis=1, keepdims=True) + 1e-9
         alike, stride = set[int](), len(route) // MOST_COMPARED + 1
@@ -83,8 +91,11 @@ class Judge:
             )
             elsewhere = np.flatnonzero((apart_m > ALIKE_APART_M) & (gap_m > 3 + 0.08 * apart_m))
             rivals = elsewhere[(gists[elsewhere] @ gists[key]).argsort()[-8:]]
-            if len(rivals) and likeness(signatures[key], signatures[rivals]).max() > ALIKE:
-                alike.update(range(key, key + stride))
+            if len(rivals) and (scores := likeness(signatures[key], signatures[rivals])).max() > ALIKE:
+                (relation,) = matcher.relate(
+                    memory.sighting(key), [Pairing(memory.sighting(int(rivals[scores.argmax()])))]
+                )
+                alike.update(range(key, key + stride) if relation.strength > MISTAKABLE else ())
         return alike
 
 
@@ -105,8 +116,9 @@ def problems(route: Route) -> list[str]:
             "guesses and it cannot be driven. Teach it again (the route will do as the source) with --fov and --height."
         )
     for weakness in route.weaknesses:
-        first, last = keys[weakness.first], keys[weakness.last]
-        where = f"{route.along_m[weakness.first]:.1f} to {route.along_m[weakness.last]:.1f} m"
+        start = max(weakness.first - 1, 0)
+        first, last = keys[start], keys[weakness.last]
+        where = f"{route.along_m[start]:.1f} to {route.along_m[weakness.last]:.1f} m"
         advice = ADVICE.get(weakness.kind, f"is {weakness.kind}.")
         sentences.append(f"The stretch from {where} (frames {first.index} to {last.index}) {advice}")
     return sentences

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from retrail.route.sighting import DESCRIPTOR
 from retrail.route.view import COLUMNS, GEOMETRY_CHANNELS, RANGES, ROWS
 from retrail.train.resnet import ResNet18
 
 CELLS = ROWS * COLUMNS
-DESCRIPTOR, DETAIL, SIGNATURE = 64, 32, 64
+DETAIL, SIGNATURE = 32, 64
 SHARPNESS = 20.0
 
 
