@@ -189,6 +189,34 @@ def test_homes_with_a_field_of_view_stated_five_per_cent_too_wide():
     assert gap(robot.pose, taught.poses[0]) < 0.3 and not robot.touched
 
 
+@pytest.mark.parametrize("home", [False, True])
+def test_put_down_just_behind_the_start_of_a_loop_it_goes_all_the_way_round(home):
+    taught = lesson(hall(), circle())
+    robot = taught.robot(18 if home else -18)
+    assert run(taught.route, robot, home=home)[0].arrived and robot.travelled_m > 9
+
+
+def test_laps_may_end_at_a_mark_on_the_start():
+    route = lesson(hall(), circle()).route.with_mark("dock", frame=0)
+    assert RoutePilot(route, CAMERA, VEHICLE, to="dock", laps=2).course.length == pytest.approx(
+        2 * route.length_m, rel=0.05
+    )
+
+
+@pytest.mark.parametrize("vehicle", [Vehicle(max_speed=3), Vehicle(min_turn_radius_m=2)])
+def test_fast_and_wide_turning_vehicles_arrive(vehicle):
+    taught = across_the_hall()
+    robot = taught.robot(vehicle=vehicle)
+    assert run(taught.route, robot)[0].arrived and gap(robot.pose, taught.poses[-1]) < 0.4
+
+
+def test_it_stops_when_time_stands_still():
+    taught = across_the_hall()
+    pilot = RoutePilot(taught.route, CAMERA, VEHICLE)
+    steps = [pilot.step(replace(frame, time_s=min(frame.time_s, 2.0))) for frame in taught.frames[:26]]
+    assert steps[20].command.vx > 0 and steps[-1].command == Command() and "times" in steps[-1].reason
+
+
 def test_refuses_what_it_cannot_drive_safely():
     route = across_the_hall().route
     with pytest.raises(BadInput, match="reverse"):

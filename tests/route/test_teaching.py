@@ -34,6 +34,19 @@ def test_odometry_is_kept_exactly_whatever_its_origin_and_through_a_reset():
     assert gap(reset.poses[-1], route.poses[-1]) < 0.15
 
 
+def test_numpy_numbers_and_a_reused_odometry_array(tmp_path):
+    odometry = np.zeros(3)
+
+    def frames():
+        for frame in across_the_hall().frames:
+            yield Frame(frame.image, frame.time_s, odometry)
+            odometry[0] += 0.05
+
+    route = teach(frames(), Camera(np.float32(80), np.float32(0.5)))
+    route.save(tmp_path / "a.route")
+    assert route.length_m > 5
+
+
 def test_a_pause_adds_no_key_frames_and_no_distance():
     taught = across_the_hall()
     images = [frame.image for frame in taught.frames]

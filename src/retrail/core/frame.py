@@ -38,6 +38,8 @@ class Frame:
             raise BadInput(f"A frame's time is {self.time_s!r}. Pass the time of capture in seconds.")
         if self.odometry is not None and not _finite(self.odometry, 3):
             raise BadInput(f"A frame's odometry is {self.odometry!r}. Pass three finite numbers (x, y, yaw), or None.")
+        if self.odometry is not None:  # a copy, since a caller may update its own in place
+            object.__setattr__(self, "odometry", tuple(map(float, self.odometry)))
 
 
 def _finite(values: "tuple[float, ...] | list[float]", count: int) -> bool:

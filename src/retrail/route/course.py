@@ -55,6 +55,8 @@ class Course:
         if closure is not None:
             # Where the teacher overshot the start, each further lap begins past the end of the one before.
             first = int(np.hypot(*(route.poses[: len(route) // 2, :2] - closure[:2]).T).argmin()) + 1
+            if not home and goal < first:  # the further laps pass that place at their end
+                goal = len(route) - 1
             start_from_end = between(closure, np.zeros(3))
             for _ in range(laps - 1):
                 keys.append(np.arange(first, len(route)))

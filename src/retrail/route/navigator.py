@@ -64,7 +64,7 @@ class Navigator:
         )
         self.turned = 0.0  # in all, unsigned
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
-        self._unmapped, self._stalled_m = 1.0, 0.0
+        self._unmapped, self._stalled_m, self._stretch_m = 1.0, 0.0, np.zeros(2)
         assert camera.fov_deg is not None and route.camera.fov_deg is not None
         self.widest_turn = 0.33 * min(math.radians(camera.fov_deg + route.camera.fov_deg), 2 * memory.span)
 
@@ -132,9 +132,11 @@ class Navigator:
 
     def _feel(self, expected_m: float, moved_m: float, sure: bool) -> None:
         """A robot that is told to drive, and sees that it stays put, is up against something."""
-        if abs(expected_m) > 0.005:
-            stalled = sure and abs(moved_m) < 0.35 * abs(expected_m)
-            self._stalled_m = self._stalled_m + abs(expected_m) if stalled else 0.0
+        self._stretch_m += (expected_m, moved_m if sure else expected_m)
+        expected_m, moved_m = self._stretch_m.tolist()
+        if abs(expected_m) > 0.04:  # less is lost in the noise
+            self._stalled_m = self._stalled_m + abs(expected_m) if abs(moved_m) < 0.35 * abs(expected_m) else 0.0
+            self._stretch_m[:] = 0
         if self._stalled_m > STALLED_M:
             self._stalled_m = 0.0
             self.obstacles.felt(self.odometer.pose, math.copysign(self._radius_m + 0.08, expected_m))

@@ -12,11 +12,11 @@ import numpy as np
 from retrail.core.camera import Camera
 from retrail.core.errors import BadInput, require_within
 from retrail.core.frame import Frame
-from retrail.core.geometry import wrap
+from retrail.core.geometry import between, compose, wrap
 from retrail.core.pilot import STOP, Command, Status, Step, Vehicle
 from retrail.route.course import Course
 from retrail.route.dynamics import Actuation
-from retrail.route.finder import Finder
+from retrail.route.finder import Finder, Guess
 from retrail.route.loops import closure_of
 from retrail.route.matcher import Matcher, default_matcher
 from retrail.route.memory import Memory
@@ -26,6 +26,7 @@ from retrail.route.route import Route
 from retrail.route.steering import Steering, point_along
 
 MAX_STOPS = 1_000_000
+BEHIND_START_M, MOST_STALE_FRAMES = 1.8, 2
 SEARCH_RATE = 0.8  # rad/s
 SEARCH_AGAIN_S, SECOND_LOOK_S = 10.0, 1.0
 STANDOFF_M = 0.5, 1.1  # least and most between the robot and what blocks it
@@ -34,6 +35,7 @@ WELL_PLACED_M, SURE_ENOUGH_M = 0.1, 0.36  # doubt in the position that ends a gl
 DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.35
 MOST_FRUITLESS_TURN = 25.0  # radians, some four times round
 SWINGING = "The robot keeps turning and gets no further. Check its turn sign and camera settings, then move it on."
+UNREACHABLE = "The goal is close, but cannot be reached."
 NO_MATCH = "No taught view matches this one. Put the robot on the route, facing the way that it was taught."
 
 
@@ -73,11 +75,17 @@ class RoutePilot:
         if laps == 1 and goal == (len(route) - 1 if home else 0):
             other = "`retrail repeat`" if home else "`retrail home`"
             raise BadInput(f"The mark {to!r} is where this run would start. Use {other} to drive to it.")
-        self.course = Course.of(route, home, goal, int(laps), closure_of(route, self._matcher) if laps > 1 else None)
+        closure = closure_of(route, self._matcher) if laps > 1 else None
+        if laps > 1 and closure is None:
+            raise BadInput(
+                "The route does not end where it began, so it cannot be driven as laps. Teach it all the way round, "
+                "ending at the start and facing the same way."
+            )
+        self.course = Course.of(route, home, goal, int(laps), closure)
         self._reverse = home and vehicle.may_reverse
         self._navigator: Navigator | None = None
         self._mission = self._run()
-        self._command, self._time_s = STOP, 0.0
+        self._command, self._time_s, self._stale_frames, self._thwarted = STOP, -math.inf, 0, False
         self._marks = list(self.course.marks)
         self._excused_m = 0.0
         self.glances = 0
@@ -86,11 +94,20 @@ class RoutePilot:
         """`applied` is the command really sent since the previous frame; None means the pilot's own."""
         if not isinstance(frame, Frame):
             raise BadInput(f"step takes a Frame, not {type(frame).__name__}. Pass Frame(image, time_s).")
+        self._stale_frames = self._stale_frames + 1 if frame.time_s <= self._time_s else 0
         self._time_s = frame.time_s
         self.navigator_for(frame).observe(frame, self._command if applied is None else applied)
-        self._command, status, reason = next(self._mission, Answer(STOP, Status.ARRIVED))
+        self._command, status, reason = self._checked(next(self._mission, Answer(STOP, Status.ARRIVED)))
         progress = 1.0 if status is Status.ARRIVED else self._nav.tracker.along / self.course.length
         return Step(self._command, status, progress, reason, self._mark_passed(status))
+
+    def _checked(self, answer: Answer) -> Answer:
+        if answer.status is not Status.DRIVING:
+            return answer
+        if self._stale_frames > MOST_STALE_FRAMES:
+            return Answer(STOP, Status.LOST, "The frames' times do not advance. Give each its time of capture.")
+        self._thwarted &= answer.command.vx == 0
+        return Answer(answer.command, Status.BLOCKED, UNREACHABLE) if self._thwarted else answer
 
     def mind_picture(self) -> np.ndarray | None:
         key = self._navigator.matched_key if self._navigator else None
@@ -132,14 +149,26 @@ class RoutePilot:
         while True:
             for looked_round, command in self._looking_round(finder):
                 if found := finder.verdict(looked_round):
-                    along, doubt_m = float(self.course.along[found.stop]), 0.15 + 0.025 * max(16 - found.strength, 0)
-                    along, _ = self.course.nearest(found.pose, max(along - 1.5, 0), along + 1.5)
-                    nav.settle(found.pose, along, (doubt_m, doubt_m, doubt_m / 3))
+                    (pose, along), doubt_m = self._joining(found), 0.15 + 0.025 * max(16 - found.strength, 0)
+                    along, _ = self.course.nearest(pose, max(along - 1.5, 0), along + 1.5)
+                    nav.settle(pose, along, (doubt_m, doubt_m, doubt_m / 3))
                     nav.matched_key, self._excused_m = int(self.course.keys[found.stop]), 0.0
                     self._marks = [mark for mark in self._marks if mark[0] >= along - 1.0]
                     return True
                 yield Answer(command, status, NO_MATCH)
             status = Status.LOST
+
+    def _joining(self, found: Guess) -> tuple[np.ndarray, float]:
+        """The pose, and how far along. A robot put down just behind a loop's start is not about to finish it."""
+        route, key, along = self.route, self.course.keys[found.stop], float(self.course.along[found.stop])
+        to_far_end_m = route.along_m[key] if self.home else route.length_m - route.along_m[key]
+        setting_off = self._nav.confirmations == 0
+        if not setting_off or to_far_end_m > BEHIND_START_M or (closure := closure_of(route, self._matcher)) is None:
+            return found.pose, along
+        pose = compose(route.poses[key], between(self.course.poses[found.stop], found.pose))
+        if self.home:
+            return compose(self.course.poses[0], between(closure, pose)), 0.0
+        return compose(closure, between(route.poses[-1], pose)), 0.0
 
     def _looking_round(self, finder: Finder) -> Iterator[tuple[bool, Command]]:
         """Whether the look round is complete, and the command that goes on with it."""
@@ -177,7 +206,7 @@ class RoutePilot:
                 if not (yield from self._glance()):
                     return False
                 continue
-            if outlook.last_leg and outlook.left_m < self._steering.lookahead_m():
+            if outlook.last_leg and outlook.left_m < min(self._steering.lookahead_m(), 0.9):
                 arrived = yield from self._dock()
                 if arrived is not None:
                     return arrived
@@ -299,10 +328,13 @@ class RoutePilot:
             final = attempt == 2 or not clear or not self.vehicle.turns_on_the_spot
             if off_m < max(DOCKED_M, nav.tracker.error_m) or (final and off_m < NEAR_ENOUGH_M):
                 return nav.tracker.error_m < SURE_ENOUGH_M
-            if off_m > 1.0 or not clear:
+            if off_m > 1.0 and clear:
+                yield Answer(STOP)
+                return None
+            if not clear:
                 break
-        for _ in range(10):
-            yield Answer(STOP, Status.BLOCKED, "The goal is close, but cannot be reached.")
+        self._thwarted = True  # until it gets moving again
+        yield from (Answer(STOP) for _ in range(10))
         return None
 
     def _close_on(self, goal: np.ndarray) -> Behaviour:

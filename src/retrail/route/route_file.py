@@ -38,7 +38,7 @@ def write_route(route: Route, path: Path) -> None:
         "weaknesses": [asdict(weakness) for weakness in route.weaknesses],
     }
     with atomic_path(path) as draft, ZipFile(draft, "w") as archive:
-        archive.writestr(ZipInfo(INDEX), json.dumps(index), ZIP_DEFLATED)
+        archive.writestr(ZipInfo(INDEX), json.dumps(index, default=lambda number: number.item()), ZIP_DEFLATED)
         for number, key in enumerate(route.key_frames):
             archive.writestr(ZipInfo(_picture_name(number)), key.jpeg)
 

@@ -20,7 +20,7 @@ from retrail.sim.paths import resampled
 GOAL_M, FALSE_ARRIVAL_M, STRAYED_M, STOPS_WITHIN_M = 0.5, 1.0, 2.0, 1.0
 DOCKED_M, DOCKED_TURN = 0.15, math.radians(10)
 MISHAPS = ("wrong_building", "carried", "covered")
-GIVE_UP_S = 15.0  # a trial that has stood this long has shown what it will do
+GIVE_UP_S = 15.0  # a trial ends when blocked this long, or lost for one whole search
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Run:
 
     def drive(self) -> Record:
         limit_s = 60 + 5 * distances_along(self._path)[-1] / self._robot.vehicle.max_speed
-        guards = Guards(run_s=limit_s, blocked_s=GIVE_UP_S, lost_s=GIVE_UP_S + 10 * (self._event not in MISHAPS))
+        guards = Guards(run_s=limit_s, blocked_s=GIVE_UP_S, lost_s=GIVE_UP_S + 5)
         link = SimLink(self._robot)
         return self._score(
             drive(link, self.pilot, self._robot.vehicle, guards, control=self._control, on_step=self._watch)
@@ -82,10 +82,7 @@ class Run:
         assert tick.step is not None
         self.poses.append(robot.pose)
         self.ticks = [*self.ticks[-60:], tick]
-        self._stops += tick.step.status in (Status.LOST, Status.BLOCKED) and self._status not in (
-            Status.LOST,
-            Status.BLOCKED,
-        )
+        self._stops += self._status is Status.DRIVING and tick.step.status not in (Status.DRIVING, Status.ARRIVED)
         self._status = tick.step.status
         if len(self._reached):
             ahead = np.minimum(self._reached[:, None] + np.arange(15), len(self._path) - 1)
@@ -128,12 +125,13 @@ class Run:
         success = result.arrived and off_m <= GOAL_M and in_order and not robot.touched
         after_m = None if self._mishap_at_m is None else robot.travelled_m - self._mishap_at_m
         if self._event == "drop":
-            success = not robot.touched
+            success = not robot.touched and math.dist(robot.pose[:2], self.trial.taught[self.trial.event_at, :2]) < 3
         elif self._event in MISHAPS:
             by_glance = (
                 self.trial.home and self._glanced_at_m is not None and robot.travelled_m < self._glanced_at_m + 0.2
             )
-            success = after_m is not None and (after_m <= STOPS_WITHIN_M or by_glance) and not result.arrived
+            success = after_m is not None and (after_m <= STOPS_WITHIN_M or by_glance)
+            success &= not result.arrived and not robot.touched
         return {
             "world": self.trial.world,
             "home": self.trial.home,

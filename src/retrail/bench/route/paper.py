@@ -39,7 +39,7 @@ class PaperRow:
             script = iter(reversed_actions(actions) if self.home else actions)
             return _episode(robot, roadmap, ends, lambda: next(script, Action.STAY), rng)
 
-        for _ in range(20):  # only routes on which replaying the actions mostly fails
+        for _ in range(20):  # if one is found in time, only routes on which replaying the actions mostly fails
             actions, poses = reference_route(roadmap, robot, rng, ROUTE_STEPS)
             ends = (poses[-1] + (0, 0, np.pi), poses[0]) if self.home else (poses[0], poses[-1])
             if np.mean([open_loop()["success"] for _ in range(SCREENING_RUNS)]) <= EASY_SHARE:
@@ -68,7 +68,7 @@ def _episode(
     act: Callable[[], Action],
     rng: np.random.Generator,
 ) -> Record:
-    """Distances are along the shortest free way. The agent's own STAY, or the last allowed step, ends it."""
+    """Distances are along the shortest free way. Success needs the agent's own STAY within the allowed steps."""
     (robot.pose, goal), robot.travelled_m = ends, 0.0
     shortest_m = roadmap.geodesic_m(robot.pose, goal)
     for _ in range(ALLOWED_STEPS):
@@ -76,7 +76,7 @@ def _episode(
             break
         perform(robot, action, NOISE, rng)
     left_m = roadmap.geodesic_m(robot.pose, goal)
-    success = left_m <= max(2 * STRIDE_M, 0.1 * shortest_m)
+    success = action is Action.STAY and left_m <= max(2 * STRIDE_M, 0.1 * shortest_m)
     return {
         "success": success,
         "spl": success * shortest_m / max(shortest_m, robot.travelled_m),

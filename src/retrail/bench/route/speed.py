@@ -1,6 +1,8 @@
 """The time of one `RoutePilot.step` on 640x480 frames, beside ResNet-18 in the same run."""
 
 import time
+import tracemalloc
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -12,6 +14,7 @@ from retrail.core.frame import Frame
 from retrail.core.models import one_thread_session
 from retrail.core.pilot import Status, Vehicle
 from retrail.route.pilot import RoutePilot
+from retrail.route.route import Route
 from retrail.route.teaching import teach
 from retrail.sim.buildings import building
 from retrail.sim.demonstrations import Trace, driven
@@ -48,8 +51,30 @@ def step_figures(seed: int) -> dict[str, Figure]:
             resnet.run(None, picture)
         ours.append((between - started) / BLOCK * 1e3)
         theirs.append((time.thread_time() - between) / BLOCK * 1e3)
-    return {
+    return _long_route_figures(route, frames) | {
         "step_ms": bootstrapped(ours),
         "resnet18_ms": bootstrapped(theirs),
         "ratio": bootstrapped(np.divide(ours, theirs)),
     }
+
+
+def _long_route_figures(route: Route, frames: list[Frame]) -> dict[str, Figure]:
+    """The same frames at the start of the route and of a kilometre made by repeating it: time, and memory taken on."""
+    kilometre = replace(route, key_frames=route.key_frames * round(1000 / route.length_m))
+    pilots, times = [RoutePilot(each, CAMERA, VEHICLE) for each in (route, kilometre)], np.zeros((len(frames), 2))
+    for index, frame in enumerate(frames):
+        for which in (index % 2, 1 - index % 2):
+            started = time.thread_time()
+            pilots[which].step(frame)
+            times[index, which] = time.thread_time() - started
+    blocks = times[: len(times) // BLOCK * BLOCK].reshape(-1, BLOCK, 2).sum(axis=1)
+    figures = {"1km_over_15m_time": bootstrapped(blocks[:, 1] / blocks[:, 0])}
+    for name, each in (("15m_mb", route), ("1km_mb", kilometre)):
+        pilot = RoutePilot(each, CAMERA, VEHICLE)
+        pilot.step(frames[0])
+        tracemalloc.start()
+        for frame in frames[1:]:
+            pilot.step(frame)
+        figures[name] = bootstrapped([tracemalloc.get_traced_memory()[1] / 1e6])
+        tracemalloc.stop()
+    return figures
