@@ -15,6 +15,7 @@ from retrail.bench import link as bench
 from retrail.bench import link_faults, link_rig
 from retrail.core.pilot import STOP
 from retrail.drive import Control, Guards, Link, LinkError, Mode, Outcome, drive
+from retrail.drive.sender import Sender
 
 
 class Wheels(Link):
@@ -51,7 +52,7 @@ def test_a_hung_pilots_command_expires_and_a_person_can_still_stop_it():
     assert drive(link, Steady(hang_and_press), Vehicle(), Guards(run_s=20, command_life_s=2), control=control).cancelled
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"])
 @pytest.mark.parametrize("hung", [False, True])
 def test_a_signal_ends_the_run_with_zero_even_inside_a_hung_pilot(name, hung):
     link, number = Wheels(), getattr(signal, name)
@@ -70,6 +71,30 @@ def test_a_signal_ends_the_run_with_zero_even_inside_a_hung_pilot(name, hung):
     result = drive(link, Steady(hang), Vehicle(), Guards(run_s=20), on_step=between_steps)
     assert signal.signal(number, before) is signal.SIG_DFL
     assert (result.outcome, result.reason, link.sent[-1]) == (Outcome.ABORTED, f"Interrupted by {name}.", STOP)
+
+
+@pytest.mark.parametrize(
+    ("guards", "outcome", "reason"),
+    [(Guards(hung_s=1), Outcome.ABORTED, "did not answer"), (Guards(run_s=1), Outcome.TIMED_OUT, "limit")],
+)
+def test_a_run_has_a_result_although_its_pilot_never_returns(guards, outcome, reason):
+    link, released = Wheels(), threading.Event()
+    result = drive(link, Steady(lambda: link.moving() and released.wait(20)), Vehicle(), guards)
+    sent = len(link.sent)
+    released.set()
+    time.sleep(0.1)
+    assert result.outcome is outcome and reason in result.reason
+    assert (link.sent[-1], len(link.sent)) == (STOP, sent)
+
+
+def test_zero_is_sent_when_a_run_ends_straight_after_a_stall():
+    link, now = Wheels(), [0.0]
+    link.lockstep = True  # so that no thread keeps watch, as when the whole program has stalled
+    sender = Sender(link, Vehicle(), Guards(), Control(), lambda: now[0])
+    with sender.running():
+        assert sender.offer(Command(0.2), 0.4) != STOP
+        now[0] = 1.0
+    assert link.sent[-1] == STOP
 
 
 def test_a_lost_cockpit_or_released_keys_stop_the_robot_until_resume():

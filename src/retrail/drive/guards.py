@@ -24,6 +24,7 @@ class Guards:
     synced_clocks: bool = True  # False ignores a steady gap between the frames' stamps and the link's clock
     wake_s: float = 30.0  # wait for the first usable frame
     blind_s: float = 10.0  # wait for usable frames to come back
+    hung_s: float = 30.0  # wait for the pilot to answer one frame
     blocked_s: float = 60.0
     lost_s: float = 45.0  # searching or lost
     run_s: float = math.inf
@@ -32,7 +33,7 @@ class Guards:
         require_within("max_accel", self.max_accel, 0.01, 1000, "Give it in m/s².")
         require_within("max_yaw_accel", self.max_yaw_accel, 0.01, 1000, "Give it in rad/s².")
         require_within("command_life_s", self.command_life_s, 0.05, 2, "Give seconds; a robot drives blind that long.")
-        for name in ("frozen_s", "wake_s", "blind_s", "blocked_s", "lost_s", "run_s"):
+        for name in ("frozen_s", "wake_s", "blind_s", "hung_s", "blocked_s", "lost_s", "run_s"):
             if getattr(self, name) != math.inf:
                 require_within(name, getattr(self, name), 0.01, 1e7, "Give seconds, or inf for no limit.")
 

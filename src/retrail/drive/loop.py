@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import nullcontext, suppress
 
 from retrail.core.errors import BadInput
@@ -11,12 +12,14 @@ from retrail.core.pilot import STOP, Command, Pilot, Status, Step, Vehicle
 from retrail.drive.control import Control, Mode
 from retrail.drive.guards import FrameGuard, Guards
 from retrail.drive.link import Link, LinkError, NoPicture
+from retrail.drive.pilot_thread import PilotThread
 from retrail.drive.result import Outcome, Result, Tick
 from retrail.drive.sender import Sender, is_finite
 from retrail.drive.signals import on_quit_signals
 
 POLL_S = 0.1
 REPORT_S = 0.2
+LAST_STEP_S = 1.0  # a run that is ending lets the pilot's step last this long
 
 
 def drive(
@@ -32,8 +35,8 @@ def drive(
     """Drive until the pilot arrives, a limit is reached or `control.abort` is called. The link stays open.
 
     With no pilot, frames flow and only manual input moves the vehicle. An exception from the pilot or from `on_step`
-    stops the vehicle and is then raised. SIGINT, SIGTERM and SIGHUP end the run as aborted if `catch_signals`, which
-    is the default except in lockstep.
+    stops the vehicle and is then raised. Signals to quit or suspend end the run as aborted if `catch_signals`, which
+    is the default except in lockstep. Except in lockstep, too, `pilot.step` is called on a thread of its own.
     """
     run = _Run(link, pilot, vehicle, guards or Guards(), control or Control(), on_step)
     catching = not link.lockstep if catch_signals is None else catch_signals
@@ -84,6 +87,7 @@ class _Run:
         self._progress: float | None = None
         self._marks: list[str] = []
         self._in_pilot = False
+        self._pilot_thread = PilotThread(pilot) if pilot and not link.lockstep else None
 
     def quit(self, signal_name: str) -> None:
         reason = f"Interrupted by {signal_name}."
@@ -101,6 +105,8 @@ class _Run:
         except LinkError as error:
             outcome, reason = Outcome.ABORTED, str(error)
         finally:
+            if self._pilot_thread:
+                self._pilot_thread.close()
             cancelled, self._control.abort_reason = self._control.abort_reason is not None, None
         duration_s = self._clock() - self._started_at if self._frames else 0.0
         account = duration_s, self._sender.distance_m, self._progress, self._frames, self._dropped, tuple(self._marks)
@@ -111,14 +117,20 @@ class _Run:
         return result
 
     def _turn(self) -> None:
-        if self._sender.error:
-            raise self._sender.error
-        if (reason := self._control.abort_reason) is not None:
-            raise _Ended(Outcome.ABORTED, reason)
+        self._end_if_aborted()
         if frame := self._usable_frame():
             self._answer(frame)
         else:
             self._wait_for_camera()
+        self._end_if_out_of_time()
+
+    def _end_if_aborted(self) -> None:
+        if self._sender.error:
+            raise self._sender.error
+        if (reason := self._control.abort_reason) is not None:
+            raise _Ended(Outcome.ABORTED, reason)
+
+    def _end_if_out_of_time(self) -> None:
         if self._frames and self._clock() - self._started_at >= self._guards.run_s:
             raise _Ended(Outcome.TIMED_OUT, f"The run reached its limit of {self._guards.run_s:g} s.")
 
@@ -177,14 +189,29 @@ class _Run:
         if self._pilot is None:
             return None
         applied = self._sender.take_applied()
-        self._in_pilot = True
-        try:
-            step = self._pilot.step(frame, applied)
-        finally:
-            self._in_pilot = False
+        if self._pilot_thread:
+            step = self._wait_for_pilot(self._pilot_thread.ask(frame, applied))
+        else:
+            self._in_pilot = True
+            try:
+                step = self._pilot.step(frame, applied)
+            finally:
+                self._in_pilot = False
         if not is_finite(step.command):
             raise _Ended(Outcome.ABORTED, f"The pilot's answer is not a finite number: {step.command}.")
         return step
+
+    def _wait_for_pilot(self, answer: Future[Step]) -> Step:
+        asked_at = self._clock()
+        while not wait([answer], POLL_S).done:
+            waited_s = self._clock() - asked_at
+            if waited_s >= LAST_STEP_S:
+                self._control.problem = "The pilot is not answering."
+                self._end_if_aborted()
+                self._end_if_out_of_time()
+            if waited_s >= self._guards.hung_s:
+                raise _Ended(Outcome.ABORTED, f"The pilot did not answer a picture in {self._guards.hung_s:g} s.")
+        return answer.result()
 
     def _judge(self, step: Step, now: float) -> None:
         """End the run if it has arrived or waited too long. Time under a person's control does not count as waiting."""

@@ -74,8 +74,9 @@ class Sender:
             done.set()
             with self._lock:
                 self._account(now := self._clock())
+                driving = self.sent != STOP or now < self._silent_after  # a stall can outlast the lingering
                 self._offered, self._expires_at, self.sent = None, -math.inf, STOP
-                for _ in range(PARTING_ZEROS if now < self._silent_after else 0):
+                for _ in range(PARTING_ZEROS if driving else 0):
                     self._send(STOP)
             if thread:
                 thread.join()
