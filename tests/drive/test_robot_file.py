@@ -70,6 +70,8 @@ def test_a_calibration_is_found_beside_the_file_and_a_flag_replaces_it(path):
         ("0.25", "0,25", "line 12"),
         ("0.25", '"slow"', "Give a number"),
         ("0.25", "true", "Give a number"),
+        ("0.25", "9" * 400, "Give a number"),
+        ("fov_deg = 70", 'calibration = "~lens.yaml"', "~lens.yaml"),
         ("0.25", "nan", "max_speed is nan"),
         ("0.3", "30", r"\[camera\].*in metres"),
         ("[link]", "format_version = 2\n[link]", "Upgrade retrail"),

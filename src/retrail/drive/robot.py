@@ -1,5 +1,6 @@
 """The robot file: how to reach a robot, its camera, its size and its limits, in TOML."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -95,7 +96,10 @@ class Robot:
                 raise BadInput(f"{name} in {path} must be a table. Write [{name}], with its settings below it.")
         link, camera = tables.get("link", {}), tables.get("camera", {})
         if isinstance(camera.get("calibration"), str):
-            camera["calibration"] = str(path.parent / Path(camera["calibration"]).expanduser())
+            lens = Path(camera["calibration"])
+            with suppress(RuntimeError):  # a leading ~ that names no user
+                lens = lens.expanduser()
+            camera["calibration"] = str(path.parent / lens)
         url = str(link.pop("url", ""))
         return cls(
             url,

@@ -31,7 +31,7 @@ def require_known(names: Iterable[str], known: list[str], where: str) -> None:
 
 def _convert(value: Any, hint: Any, what: str) -> Any:
     kind = (get_args(hint) or [hint])[0]  # of `kind | None`
-    if type(value) is kind or (kind is float and type(value) is int):
+    if type(value) is kind or (kind is float and type(value) is int and abs(value) < 2**63):
         return kind(value)
     if isinstance(value, str):
         try:
