@@ -206,7 +206,6 @@ class _Run:
         while not wait([answer], POLL_S).done:
             waited_s = self._clock() - asked_at
             if waited_s >= LAST_STEP_S:
-                self._control.problem = "The pilot is not answering."
                 self._end_if_aborted()
                 self._end_if_out_of_time()
             if waited_s >= self._guards.hung_s:
