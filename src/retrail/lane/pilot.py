@@ -14,6 +14,8 @@ from retrail.recordings import TurnUnit
 UNFAMILIAR = "The view is unlike any that the model was trained on. Put the robot back in its lane, or train it here."
 _DOUBT_S = 0.2
 _LOST_ABOVE, _FOUND_BELOW = 0.75, 0.4
+STRANGE_ABOVE = 2.0  # a lane seen from its very edge scores around 0
+_CREEPING = (0.05, 0.4), (1.0, 0.25)  # from doubt to the share of the speed
 _BEYOND_DOUBT = 8.0  # a strangeness for which one frame is enough
 _LONGEST_PERIOD_S = 0.5
 
@@ -23,15 +25,15 @@ class Lookout:
 
     def __init__(self) -> None:
         self.lost, self.period_s = True, 0.0
-        self._doubt, self._time_s = 1.0, -math.inf
+        self.doubt, self._time_s = 1.0, -math.inf
 
     def see(self, answer: Answer, time_s: float) -> None:
         elapsed_s, self._time_s = time_s - self._time_s, time_s
         afresh = not 0 < elapsed_s <= _LONGEST_PERIOD_S
         self.period_s = 0.0 if afresh else elapsed_s
         weight = 1.0 if afresh or answer.strangeness > _BEYOND_DOUBT else 1 - math.exp(-elapsed_s / _DOUBT_S)
-        self._doubt += weight * (0.5 + 0.5 * math.tanh(answer.strangeness / 2) - self._doubt)
-        self.lost = not self._doubt < (0.5 if afresh else _FOUND_BELOW if self.lost else _LOST_ABOVE)
+        self.doubt += weight * (0.5 + 0.5 * math.tanh((answer.strangeness - STRANGE_ABOVE) / 2) - self.doubt)
+        self.lost = not self.doubt < (_FOUND_BELOW if self.lost and not afresh else _LOST_ABOVE)
 
 
 class LanePilot:
@@ -71,7 +73,10 @@ class LanePilot:
             turn *= vehicle.max_yaw_rate if vehicle.turns_on_the_spot else vx / vehicle.min_turn_radius_m
         else:
             turn *= haste
-        return Step(vehicle.limit(Command(vx=vx, yaw_rate=turn)), Status.DRIVING)
+        # In doubt it creeps. A robot that can keeps up its turn, which brings the lane back into view.
+        care = float(np.interp(self._lookout.doubt, *_CREEPING))
+        command = Command(vx=care * vx, yaw_rate=turn if vehicle.turns_on_the_spot else care * turn)
+        return Step(vehicle.limit(command), Status.DRIVING)
 
     def mind_picture(self) -> np.ndarray | None:
         """The last frame as the network saw it."""

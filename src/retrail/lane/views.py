@@ -9,7 +9,7 @@ from retrail.lane.ground import Ground
 
 HORIZON_S = (0.0, 0.1, 0.2, 0.35, 0.55)
 _NEAREST_AIM, _SOONEST_AIM_S = 2.5, 0.6  # camera heights, and seconds
-_WIDEST_SHIFT = 0.65  # of the distance to the aim
+_WIDEST_SHIFT, _WIDEST_SHARE = 2.3, 0.65  # camera heights or, if that is more, a share of the distance to the aim
 _WIDEST_TURN = math.radians(38)
 _SHAKE = 0.012  # picture widths
 
@@ -46,7 +46,7 @@ def random_views(
     ground: Ground, size: tuple[int, int], reach: np.ndarray, body_from: float, rng: np.random.Generator
 ) -> Views:
     """One view for each `reach`, from 0 (on the path) to 1. From `body_from` down, pictures show the robot itself."""
-    left = reach * rng.uniform(-1, 1, len(reach)) * _WIDEST_SHIFT * aim_distance(ground)
+    left = reach * rng.uniform(-1, 1, len(reach)) * max(_WIDEST_SHIFT, _WIDEST_SHARE * aim_distance(ground))
     turned = reach * rng.uniform(-1, 1, len(reach)) * min(_WIDEST_TURN, 0.45 * math.radians(ground.fov_deg))
     across, down = ((2 * np.arange(side, dtype=np.float32) + 1) / side - 1 for side in size)
     pixels, half = np.stack(np.meshgrid(across, down), axis=-1), np.array([0.5, ground.aspect / 2], np.float32)

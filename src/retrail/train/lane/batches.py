@@ -16,7 +16,7 @@ from retrail.train.lane.network import as_floats
 
 _VIEWS = 1536
 _ON_PATH_SHARE = 0.35
-_DECOY_SHARE = 0.5
+_DECOY_SHARE, _PLAIN_SHARE = 0.5, 0.4
 _OCCLUDERS = 1.5  # a picture
 
 
@@ -57,16 +57,29 @@ class Batches:
             for picture, view in zip(originals, views, strict=True)
         ]
         pictures = as_floats(torch.from_numpy(np.array(warped))).contiguous()
-        plain = self._plain(as_floats(torch.from_numpy(originals[:, :, 3::6])))
         # The part that a warp cannot show would give its label away, so the parts of other warps are hidden as well.
         decoys = rng.integers(_VIEWS, size=count) * (rng.random(count) < _DECOY_SHARE)
-        pictures = torch.lerp(plain, pictures, self._shown[views] * self._shown[decoys])
+        pictures = torch.lerp(self._filling(originals), pictures, self._shown[views] * self._shown[decoys])
         turns = self._turns[places] + self._rejoining[views] * (1 if stick else self._haste[places, None])
         turns = turns.clip(-1, 1) if stick else turns
         half = count // 2 * mirror
         pictures[:half], turns[:half] = pictures[:half].flip(3), -turns[:half]
         columns = np.arange(count) < half, turns, self._haste[places] - 1, self._on_path[views]
         return Batch(pictures, *(torch.from_numpy(values).float() for values in columns))
+
+    def _filling(self, originals: np.ndarray) -> Tensor:
+        """What may lie beside the lane: plain floor, or an enlarged patch of the verge or of the surroundings."""
+        rng, (width, height) = self._rng, self._examples.size
+        skyline, fillings = max(self._horizon + 1, 0) / 2 * height, []
+        for picture, kind, near, side in zip(originals, *rng.random((3, len(originals))), strict=True):
+            if kind < _PLAIN_SHARE:
+                patch = cv2.resize(picture, (1, height), interpolation=cv2.INTER_AREA)
+            else:
+                top = int(np.clip(skyline + (0.35 * near - 0.15) * height, 0, 0.8 * height))
+                rows = picture[top : top + height // 6]
+                patch = rows[:, : width // 5] if side < 0.5 else rows[:, -width // 5 :]
+            fillings.append(cv2.resize(patch, self._size))
+        return as_floats(torch.from_numpy(np.array(fillings))).contiguous()
 
     def _plain(self, pictures: Tensor) -> Tensor:
         """Each row in one colour: a floor and a wall with nothing on them."""

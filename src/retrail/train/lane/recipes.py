@@ -1,6 +1,5 @@
 """The two ways to train a lane model: ours, and the paper's as a baseline."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -88,11 +87,10 @@ class Recovering(Recipe):
         answers = self.network.out(features.float())
         turn_errors = (answers[:count, :-2] - batch.turns / self.about["turn_scale"]).square()
         strange = (torch.arange(len(answers)) >= count).float()
-        rarity = math.log(self.STRANGE / count)  # so that a strangeness of 0 means even odds
         return {
             "turn": ((turn_errors[:, 0] + turn_errors.mean(1)) * (1 + batch.on_path)).mean(),
             "speed": functional.mse_loss(answers[:count, -2], batch.haste),
-            "strangeness": 0.5 * functional.binary_cross_entropy_with_logits(answers[:, -1] + rarity, strange),
+            "strangeness": 0.5 * functional.binary_cross_entropy_with_logits(answers[:, -1], strange),
         }
 
     def recovery_error(self) -> float:
