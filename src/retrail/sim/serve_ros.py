@@ -16,7 +16,8 @@ from retrail.core.pilot import STOP, Command
 from retrail.drive import Robot
 from retrail.drive.links.bus import Delivery
 from retrail.drive.links.ros_link import open_bus
-from retrail.drive.links.ros_topics import LASER_SCAN, RosOptions, info_topic_of
+from retrail.drive.links.ros_topics import EXPERT_TOPIC, LASER_SCAN, RosOptions, info_topic_of
+from retrail.drive.recording import RECORDING
 from retrail.drive.sender import is_finite
 from retrail.drive.settings import settings_from
 from retrail.recordings import ros_messages as ros
@@ -26,14 +27,15 @@ BASE_TIMEOUT_S = 0.5  # as diff_drive_controller's
 
 
 class RosServer:
-    """Takes its topics from the link's own options. It never writes a command, which a real base might obey."""
+    """Takes its topics from the link's own options. It never writes on the command topic: a real base might obey."""
 
     def __init__(self, robot: Robot, body: Body, scan: Callable[[tuple[float, float, float]], np.ndarray]) -> None:
         self._options = options = settings_from(RosOptions, robot.options, f"the options of {robot.scheme}:")
         self.url = robot.url + "?" * bool(robot.options) + "&".join(f"{k}={v}" for k, v in robot.options.items())
         self.bus = open_bus(robot.scheme, robot.address, options, "retrail_sim")
         self._body, self._scan, self._commanded_at = body, scan, math.inf
-        self._advertised: set[str] = set()
+        self._advertised = {options.absolute(EXPERT_TOPIC)}
+        self._recording = False
         self._command_type = ros.TWIST_STAMPED if options.stamped else ros.TWIST
         self._image_topic = options.absolute(options.image or "camera/image_raw")
         try:
@@ -47,6 +49,7 @@ class RosServer:
             self.bus.close()
             raise
         self.bus.subscribe(topic, self._command_type, self._obey, Delivery.RELIABLE)
+        self.bus.advertise(options.absolute(EXPERT_TOPIC), ros.TWIST)
         if options.status:
             self.bus.subscribe(options.absolute(options.status), ros.STRING, self._hear_status, Delivery.RELIABLE)
 
@@ -55,6 +58,8 @@ class RosServer:
             self._commanded_at = math.inf
             self._body.send(STOP)
         messages, options, now = self.bus.messages, self._options, time.time()
+        if self._recording:
+            self.write(EXPERT_TOPIC, messages.twist(velocity))
         if frame.odometry and options.odometry:
             self.write(options.odometry, messages.odometry(frame.odometry, now, velocity))
         picture = messages.compressed_image if self._image_topic.endswith("/compressed") else messages.image
@@ -84,4 +89,6 @@ class RosServer:
 
     def _hear_status(self, data: bytes) -> None:
         with suppress(ValueError, KeyError, TypeError):
-            self._body.report(json.loads(self.bus.messages.decode(data, ros.STRING).data))
+            status = json.loads(self.bus.messages.decode(data, ros.STRING).data)
+            self._recording = status["status"] == RECORDING
+            self._body.report(status)

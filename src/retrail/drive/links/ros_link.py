@@ -21,6 +21,7 @@ from retrail.drive.links.newest import Newest
 from retrail.drive.links.ros_topics import (
     CLOCK,
     COMMANDS,
+    EXPERT_TOPIC,
     LASER_SCAN,
     PICTURES,
     RosOptions,
@@ -96,7 +97,7 @@ class RosLink(Link):
         self._stop = _Last(bus, self._name(options.stop), ros.BOOL, Delivery.EVERYTHING)
         self._scan = _Last(bus, self._name(options.scan), LASER_SCAN)
         self._info = _Last(bus, "", ros.CAMERA_INFO)
-        self._others: _Last | None = None
+        self._others: list[_Last] = []
         self._hold_until = 0.0
         if options.odometry:
             bus.subscribe(self._name(options.odometry), ros.ODOMETRY, self._hear_odometry, Delivery.BEST_EFFORT)
@@ -151,9 +152,10 @@ class RosLink(Link):
         return "" if distance_m is None else f"The laser sees something in the way, {distance_m:.2f} m from the centre."
 
     def overheard(self) -> Command | None:
-        if self._others is None and self.command_type:
-            self._others = _Last(self.bus, self.command_topic, self.command_type)
-        message = self._others.message(FRESH_S) if self._others else None
+        if not self._others and self.command_type:
+            sources = (self.command_topic, self.command_type), (self._name(EXPERT_TOPIC), ros.TWIST)
+            self._others = [_Last(self.bus, *source) for source in sources]
+        message = next(filter(None, (other.message(FRESH_S) for other in self._others)), None)
         return ros.command_of(message) if message else None
 
     def report(self, status: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from retrail.recordings.ros_messages import COMPRESSED_IMAGE, IMAGE, ODOMETRY, T
 PICTURES, COMMANDS = {IMAGE, COMPRESSED_IMAGE}, {TWIST, TWIST_STAMPED}
 LASER_SCAN = "sensor_msgs/msg/LaserScan"
 CLOCK = "rosgraph_msgs/msg/Clock"
+EXPERT_TOPIC = "retrail/expert"  # where a served simulator tells its expert's commands; no base reads it
 _NAME = re.compile(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*/?)?", re.ASCII)
 
 
