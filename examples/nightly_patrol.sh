@@ -18,8 +18,8 @@ if [ -n "${KEEP_DAYS:-}" ]; then
 fi
 
 sh -c "$UNDOCK"
-# The outer limit also ends a process that has hung.
-if timeout --kill-after 10 "$((limit_s + 120))" \
+# The outer limit also ends a process that has hung. Without --foreground, Ctrl-C would not reach retrail.
+if timeout --foreground --kill-after 10 "$((limit_s + 120))" \
     retrail repeat "$route" --robot "$robot" --log "$logs" --timeout "$limit_s" --blocked 300 --json
 then
     sh -c "$DOCK"

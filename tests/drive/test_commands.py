@@ -2,15 +2,17 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
-from drive.rigs import EXAMPLES
+from drive.rigs import EXAMPLES, eventually
 
 from retrail import Command, Frame, Status, Step, open_recording, teach
 from retrail.bench.link_network import missing_for, private_link
@@ -146,6 +148,16 @@ def test_the_patrol_docks_only_after_arriving(route_file, tmp_path, url, steps):
     assert len(list(tmp_path.glob("patrols/*/result.json"))) == 1
 
 
+def test_a_signal_to_the_patrols_group_reaches_the_run_as_ctrl_c_must(tmp_path):
+    (stand_in := tmp_path / "retrail").write_text("#!/bin/sh\ntrap 'touch ended; exit 1' TERM\ntouch began\nsleep 30\n")
+    stand_in.chmod(0o755)
+    settings = os.environ | {"UNDOCK": "true", "DOCK": "true", "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    patrol = [EXAMPLES / "nightly_patrol.sh", "patrol.route", "robot.toml", "patrols"]
+    with subprocess.Popen(patrol, cwd=tmp_path, env=settings, start_new_session=True) as script:
+        eventually((tmp_path / "began").exists)
+        eventually((tmp_path / "ended").exists, lambda: os.killpg(script.pid, signal.SIGTERM) or time.sleep(0.1), 5)
+
+
 def rehearse(url, environment, folder):
     """Return each run's outcome, and how far from its goal the simulator says that the robot then stood."""
     folder.mkdir()
@@ -159,7 +171,8 @@ def rehearse(url, environment, folder):
         try:
             flags = ["--link", json.loads(server.stdout.readline())["link"], "--fov", "80", "--height", "0.6"]
             os.set_blocking(server.stdout.fileno(), False)
-            run("record", *flags, "-o", "drive.mcap", "--until-still", "0.6")
+            recorded = run("record", *flags, "-o", "drive.mcap", "--until-still", "0.6")
+            assert url.startswith("mavlink") or recorded["commands"] > recorded["frames"] / 4
             run("teach", "drive.mcap", "-o", "drive.route")
             for job, distance in (("repeat", "from_end_m"), ("home", "from_start_m")):
                 outcome = run(job, "drive.route", *flags)["outcome"]

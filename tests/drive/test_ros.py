@@ -77,6 +77,16 @@ while True:
         eventually(lambda: rig.commands[-1] == STOP)
 
 
+def test_the_ros1_relay_carries_the_last_zero_when_sigterm_reaches_it_too(request):
+    with open_rig("ros1", request.config.cache) as rig, rig.link("image=camera/image_raw") as link:
+        rig.hears(link, AHEAD)
+        link.bus.relay.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            link.bus.relay.wait(0.2)
+        link.send(STOP)
+        eventually(lambda: rig.commands[-1] == STOP)
+
+
 @pytest.mark.skipif(bool(missing_for("ros1")), reason="needs ROS 1")
 def test_a_missing_master_or_ros_python_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))

@@ -66,7 +66,7 @@ class Session:
         with self._lock:
             self._closing.set()
             self.control.abort("The cockpit was closed.")
-        self._thread.join(_PARTING_S)  # a hung pilot never returns, but the sender has long since sent zero
+        self._thread.join(_PARTING_S)  # a hung link never returns, but the sender has long since sent zero
         self._finish_recording()
 
     @property

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import select
+import signal
 import socket
 import struct
 import sys
@@ -121,4 +122,5 @@ class Relay:
 
 if __name__ == "__main__":
     os.setpgid(0, 0)  # or Ctrl-C would end it before the last zero had gone through
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd signals both at once; it leaves when retrail has
     Relay(Channel(socket.socket(fileno=int(sys.argv[1]))), sys.argv[2]).run()
