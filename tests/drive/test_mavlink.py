@@ -1,4 +1,5 @@
 import json
+import socket
 import time
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from pymavlink.dialects.v20 import common as mav
 from retrail import BadInput, Command, Vehicle
 from retrail.bench.link_network import private_link
 from retrail.core.pilot import STOP
-from retrail.drive import Guards, Outcome, Robot, drive
+from retrail.drive import Guards, LinkError, Outcome, Robot, drive
 from retrail.drive.links.autopilot import Autopilot
 from retrail.drive.links.opening import open_link
 from retrail.sim.serve_mavlink import COPTER, PX4, ROVER
@@ -63,6 +64,16 @@ def test_the_mode_is_requested_once_and_never_taken_back(firmware):
             assert result.outcome is Outcome.ABORTED and "Pilot took over" in result.reason
             assert drive(link, Steady(), Vehicle(), Guards(blocked_s=0.3)).outcome is Outcome.BLOCKED
         assert rig.autopilot.orders == [mav.MAV_CMD_DO_SET_MODE]
+
+
+def test_a_closed_tcp_connection_is_named_and_prints_nothing(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as server, filming(Rig()) as camera:
+        url = f"mavlink:tcp:127.0.0.1:{server.getsockname()[1]}?camera={camera}"
+        with open_link(Robot().at(url)) as link, server.accept()[0] as far_end:
+            far_end.shutdown(socket.SHUT_WR)
+            with pytest.raises(LinkError, match="closed at the other end"):
+                eventually(lambda: not link.veto(AHEAD), timeout_s=5)
+    assert capsys.readouterr().out == ""
 
 
 def test_by_default_no_order_is_given_and_a_grounded_copter_gets_no_setpoints():

@@ -46,6 +46,8 @@ class MavlinkWire:
             self._port = mavutil.mavlink_connection(address, baud=baud, retries=0)
         except (OSError, ValueError, OverflowError) as error:
             raise LinkError(f"Cannot open {address}: {error}. Check the address, and that it is not in use.") from error
+        # On a closed TCP connection, pymavlink would print a line to standard output at every read and write.
+        self._port.handle_eof, self._port.handle_disconnect = _hung_up, lambda: None
         self.codec = mav.MAVLink(self._port, system, component)
         self.codec.robust_parsing = True
         self._sending = threading.Lock()
@@ -59,6 +61,10 @@ class MavlinkWire:
 
     def close(self) -> None:
         self._port.close()
+
+
+def _hung_up() -> None:
+    raise ConnectionError("it was closed at the other end")
 
 
 class MavlinkLink(CameraLink):
