@@ -22,6 +22,7 @@ from retrail.drive.loop import drive
 from retrail.drive.result import Outcome, Tick
 from retrail.drive.robot import Robot
 from retrail.recordings.recorder import Recorder
+from retrail.recordings.ros_messages import ros2
 
 MIND_EVERY_S = 0.15
 _RETRY_S = 0.3
@@ -59,6 +60,7 @@ class Session:
         self._thread = threading.Thread(target=self._keep_driving, name="cockpit drive", daemon=True)
 
     def __enter__(self) -> "Session":
+        ros2()  # loading the message types when Record is first pressed would hold up the drive loop
         self._thread.start()
         return self
 
