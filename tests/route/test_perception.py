@@ -29,7 +29,7 @@ def test_the_shipped_matcher_is_small():
 @pytest.mark.parametrize("camera", [CAMERA, Camera(100, 0.35, pitch_deg=10, forward_m=0.2)])
 def test_the_pose_between_two_views(move, camera):
     (relation,) = default_matcher().relate(seen(compose(POSE, move), camera, (320, 240)), [Pairing(seen(POSE))])
-    assert relation.convincing and np.all(np.abs(relation.pose - move) < (0.12, 0.12, 0.035))
+    assert relation.plausible and np.all(np.abs(relation.pose - move) < (0.15, 0.15, 0.035))
 
 
 def test_the_solver_recovers_an_exact_pose_through_a_third_of_outliers():

@@ -77,11 +77,10 @@ def test_the_verdict_names_stillness_gaps_climbs_look_alikes_and_bad_odometry():
     assert "fast" in kinds(teach(frames[:20] + frames[140:], CAMERA))
     twice = [Frame(frame.image, i / 10) for i, frame in enumerate(frames + frames)]
     assert "alike" in kinds(teach(twice, CAMERA))
-    corners = hall().corners.copy()
-    corners[..., 2] += 0.3 * corners[..., 0]
-    ramp, eyes = hall().with_triangles(corners, hall().materials, hall().owners), np.arange(1, 5, 0.05)
-    climb = [Frame(render(ramp, Eye(x, 3.5, 1.4 + 0.3 * x)).colour, x) for x in eyes]
-    assert "level" in kinds(teach(climb, Camera(80, 1.4)))
+    taught = through_a_house()
+    eyes = [Eye(x, y, 1.2 - np.clip((i - 40) * 0.02, 0, 0.6), yaw) for i, (x, y, yaw) in enumerate(taught.poses[:110])]
+    descent = [Frame(render(taught.scene, eye).colour, i / 10) for i, eye in enumerate(eyes)]
+    assert "level" in kinds(teach(descent, Camera(80, 1.2)))
     mirrored = [
         replace(f, odometry=(f.odometry[0], -f.odometry[1], -f.odometry[2]))
         for f in lesson(hall(), circle(0.4), True).frames

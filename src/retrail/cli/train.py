@@ -17,7 +17,7 @@ def matcher(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="ONNX", help="The model to write.")] = Path(
         "matcher.onnx"
     ),
-    steps: Annotated[int, typer.Option(min=1, help="Updates, each on 64 rendered views.")] = 23_000,
+    steps: Annotated[int, typer.Option(min=1, help="Updates, each on 64 rendered views.")] = 25_500,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     checkpoint: Annotated[
         Path | None,

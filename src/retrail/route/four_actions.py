@@ -17,6 +17,7 @@ from retrail.route.route import Route
 
 STRIDE_M, TURN = 0.4, math.radians(30)
 _ACTUATION = Actuation(gain_error=0.02, distance_noise=0.1, turn_noise=0.12, veer=0.15, longest_delay_s=0.0)
+TURN_COST = 0.12  # in metres of progress; a turn uses up an action
 _FIRST_TURNS = np.arange(-5, 7)
 _PLANS = np.array(list(product(_FIRST_TURNS, range(-2, 3), range(-2, 3))))  # left turns before each step
 
@@ -75,5 +76,5 @@ def _best_turns(outlook: Outlook, radius_m: float) -> int:
     clearance = outlook.clearance_at(np.stack([passed.real, passed.imag], axis=-1))
     crowding = np.maximum(radius_m + 0.15 - clearance, 0)
     costs = (3.5 * gaps.min(axis=2) ** 2 + wariness * crowding**2) @ 0.8 ** np.arange(2 * steps)
-    costs += 0.04 * np.abs(_PLANS[:, :steps]).sum(axis=1) - marks_m[gaps[:, -1].argmin(axis=1)]
+    costs += TURN_COST * np.abs(_PLANS[:, :steps]).sum(axis=1) - marks_m[gaps[:, -1].argmin(axis=1)]
     return int(_PLANS[costs.argmin(), 0])

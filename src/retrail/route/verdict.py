@@ -25,7 +25,7 @@ ADVICE = {
     "field of view and height.",
 }
 SHORTEST_ROUTE_M = 0.5
-DARK, BLURRED, CLIMB_M, STEEP = 18.0, 0.16, 0.35, 0.12
+DARK, BLURRED, CLIMB_M, STEEP = 18.0, 0.16, 0.3, 0.12
 ALIKE, MISTAKABLE = (
     0.86,
     10.0,

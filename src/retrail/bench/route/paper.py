@@ -55,6 +55,7 @@ class PaperRow:
     def figures(self, records: list[Record]) -> dict[str, Figure]:
         return {
             "success": rate([record["success"] for record in records]),
+            "near_at_the_end": rate([record["near"] for record in records]),
             "spl": bootstrapped([record["spl"] for record in records]),
             "distance": bootstrapped([record["distance"] for record in records], np.median),
             "open_loop": rate([record["open_loop"] for record in records]),
@@ -76,9 +77,11 @@ def _episode(
             break
         perform(robot, action, NOISE, rng)
     left_m = roadmap.geodesic_m(robot.pose, goal)
-    success = action is Action.STAY and left_m <= max(2 * STRIDE_M, 0.1 * shortest_m)
+    near = left_m <= max(2 * STRIDE_M, 0.1 * shortest_m)
+    success = near and action is Action.STAY
     return {
         "success": success,
+        "near": near,
         "spl": success * shortest_m / max(shortest_m, robot.travelled_m),
         "distance": left_m / shortest_m,
     }

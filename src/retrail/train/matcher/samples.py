@@ -15,7 +15,7 @@ from retrail.core.camera import Camera
 from retrail.core.geometry import attitude, compose
 from retrail.route.view import CELL, COLUMNS, HEIGHT, ROWS, WIDTH, Viewer, natural_span, shared_span
 from retrail.sim.buildings import SEEDS_PER_ATLAS, TRAINING_SEEDS, building, corridor_loop
-from retrail.sim.changes import refurnished, repainted, with_drop
+from retrail.sim.changes import refurnished, repainted, with_box, with_drop
 from retrail.sim.parks import park
 from retrail.sim.render import Eye, Light, render
 from retrail.sim.robot import with_noise
@@ -62,26 +62,30 @@ class World:
     live: Scene
     taught: Scene
     spots: np.ndarray  # free in both
-    drops: list[np.ndarray]  # the pose of each one's edge
+    hazards: list[np.ndarray]  # the pose of each drop and barrier
     far_share: float  # of pairs that are metres apart
     repaint_share: float  # of rigs for which the taught world has other paint
 
 
 def _world(rng: np.random.Generator, seed: int) -> World:
-    kind, drops = rng.random(), list[np.ndarray]()
+    kind, hazards = rng.random(), list[np.ndarray]()
     if kind > 0.89:
         summer = park(seed)
         seasons = [summer, summer.showing(summer.furniture, False) if rng.random() < 0.7 else summer]
         live, taught = seasons[:: rng.choice([-1, 1])]
-        return World(live, taught, summer.plan.open_points, drops, 0.2, 0.8)
+        return World(live, taught, summer.plan.open_points, hazards, 0.2, 0.8)
     live = corridor_loop(seed, 50)[0] if kind < 0.08 else building(seed, open_air=kind > 0.72)
     spots = live.plan.open_points
-    for _ in range(rng.integers(2, 6) * (rng.random() < 0.3)):
-        drops.append(np.array([*rng.choice(spots), rng.uniform(0, math.tau)]))
-        live = with_drop(live, rng, drops[-1], rng.uniform(0.7, 2.5), rng.uniform(1, 4))
+    for _ in range(rng.integers(3, 7) * (rng.random() < 0.6)):
+        hazards.append(np.array([*rng.choice(spots), rng.uniform(0, math.tau)]))
+        if rng.random() < 0.5:
+            live = with_drop(live, rng, hazards[-1], rng.uniform(0.7, 2.5), rng.uniform(1, 4))
+        else:  # a kerb, a step or a barrier, which may span the whole view
+            size = rng.uniform(0.1, 0.6), rng.uniform(0.4, 7), 0.1 * 10 ** rng.random()
+            live = with_box(live, rng, hazards[-1], size)
     taught = refurnished(live, rng, rng.uniform(0, 0.5))
     spots = spots[(live.plan.clearance_at(spots) > 0.3) & (taught.plan.clearance_at(spots) > 0.3)]
-    return World(live, taught, spots, drops, 0.5 * (kind > 0.72), 0.25)
+    return World(live, taught, spots, hazards, 0.5 * (kind > 0.72), 0.25)
 
 
 def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
@@ -136,10 +140,10 @@ def _camera(rng: np.random.Generator, by_hand: bool) -> tuple[Camera, tuple[int,
 def _poses(rng: np.random.Generator, world: World) -> list[np.ndarray]:
     point, headings = world.spots[rng.integers(len(world.spots))], rng.uniform(0, math.tau, rng.choice([1, 2, 4]))
     pose = np.array([*point, headings[world.live.plan.ranges(point, headings, FARTHEST_RANGE_M).argmax()]])
-    if world.drops and rng.random() < 0.4:
-        before_drop = compose(world.drops[rng.integers(len(world.drops))], rng.normal((-1.5, 0, 0), (0.5, 0.3, 0.3)))
-        if world.live.plan.clearance_at(before_drop[:2]) > 0.3:
-            pose = before_drop
+    if world.hazards and rng.random() < 0.5:
+        before = compose(world.hazards[rng.integers(len(world.hazards))], rng.normal((-1.5, 0, 0), (0.5, 0.3, 0.3)))
+        if world.live.plan.clearance_at(before[:2]) > 0.3:
+            pose = before
     near = np.array([0.6, 0.4, 0.4]) * rng.choice([0.3, 0.6, 1.0, 1.3])
     spread = np.array([2.5, 1.3, 0.2]) if rng.random() < world.far_share else near
     return [pose, _moved(rng, world.taught, pose, np.zeros(3), spread)]
