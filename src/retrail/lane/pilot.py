@@ -14,9 +14,9 @@ from retrail.recordings import TurnUnit
 UNFAMILIAR = "The view is unlike any that the model was trained on. Put the robot back in its lane, or train it here."
 _DOUBT_S = 0.2
 _LOST_ABOVE, _FOUND_BELOW = 0.75, 0.4
-STRANGE_ABOVE = 2.0  # a lane seen from its very edge scores around 0
-_CREEPING = (0.05, 0.4), (1.0, 0.25)  # from doubt to the share of the speed
-_BEYOND_DOUBT = 8.0  # a strangeness for which one frame is enough
+_HALF_DOUBT_AT = -1.1  # so that a steady strangeness of 0, which is even odds, is where it becomes lost
+_CREEPING = (0.15, 0.6), (1.0, 0.25)  # from doubt to the share of the speed
+_BEYOND_DOUBT = 6.0  # a strangeness for which one frame is enough
 _LONGEST_PERIOD_S = 0.5
 
 
@@ -32,7 +32,7 @@ class Lookout:
         afresh = not 0 < elapsed_s <= _LONGEST_PERIOD_S
         self.period_s = 0.0 if afresh else elapsed_s
         weight = 1.0 if afresh or answer.strangeness > _BEYOND_DOUBT else 1 - math.exp(-elapsed_s / _DOUBT_S)
-        self.doubt += weight * (0.5 + 0.5 * math.tanh((answer.strangeness - STRANGE_ABOVE) / 2) - self.doubt)
+        self.doubt += weight * (0.5 + 0.5 * math.tanh((answer.strangeness - _HALF_DOUBT_AT) / 2) - self.doubt)
         self.lost = not self.doubt < (_FOUND_BELOW if self.lost and not afresh else _LOST_ABOVE)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from retrail.bench.lane.contenders import DONKEY, OURS, REAL_LOGS, DonkeyModel, Workshop, full_sticks, train_ours
 from retrail.lane.model import LaneModel
-from retrail.lane.pilot import STRANGE_ABOVE, LanePilot
+from retrail.lane.pilot import LanePilot
 from retrail.lane.replay import replay
 from retrail.recordings import open_recording
 from retrail.recordings.export import TABLE
@@ -129,9 +129,7 @@ def strange_views(shop: Workshop) -> Figures:
 
 def _strange_shares(shop: Workshop, log: str, views: Iterable[tuple[str, list[np.ndarray]]]) -> Figures:
     model = LaneModel(shop.model(log, OURS))
-    return {
-        name: np.mean([model.answer(image).strangeness > STRANGE_ABOVE for image in images]) for name, images in views
-    }
+    return {name: np.mean([model.answer(image).strangeness > 0 for image in images]) for name, images in views}
 
 
 ROWS = {"logs": real_logs, "strange": strange_views, "training": training, "memory": memory, "step": step_time}

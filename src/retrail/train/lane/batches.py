@@ -16,7 +16,8 @@ from retrail.train.lane.network import as_floats
 
 _VIEWS = 1536
 _ON_PATH_SHARE = 0.35
-_DECOY_SHARE, _PLAIN_SHARE = 0.5, 0.4
+_DECOY_SHARE = 0.5
+_PLAIN_SHARE, _UNDERFOOT_SHARE = 0.25, 0.25  # of the fillings
 _OCCLUDERS = 1.5  # a picture
 
 
@@ -68,16 +69,20 @@ class Batches:
         return Batch(pictures, *(torch.from_numpy(values).float() for values in columns))
 
     def _filling(self, originals: np.ndarray) -> Tensor:
-        """What may lie beside the lane: plain floor, or an enlarged patch of the verge or of the surroundings."""
+        """What may lie beside the lane: plain floor, more of the floor underfoot, or more of the verge."""
         rng, (width, height) = self._rng, self._examples.size
         skyline, fillings = max(self._horizon + 1, 0) / 2 * height, []
-        for picture, kind, near, side in zip(originals, *rng.random((3, len(originals))), strict=True):
+        for picture, kind, near, side, zoom in zip(originals, *rng.random((4, len(originals))), strict=True):
             if kind < _PLAIN_SHARE:
                 patch = cv2.resize(picture, (1, height), interpolation=cv2.INTER_AREA)
+            elif kind < _PLAIN_SHARE + _UNDERFOOT_SHARE:
+                patch = picture[height * 3 // 5 :, width // 4 : -width // 4]
             else:
-                top = int(np.clip(skyline + (0.35 * near - 0.15) * height, 0, 0.8 * height))
+                top = int(min(max(skyline + (0.3 * near - 0.08) * height, 0), 0.8 * height))
                 rows = picture[top : top + height // 6]
                 patch = rows[:, : width // 5] if side < 0.5 else rows[:, -width // 5 :]
+                below, beside = (int(zoom * 3 * length) for length in patch.shape[:2])
+                patch = cv2.copyMakeBorder(patch, 0, below, 0, beside, cv2.BORDER_REFLECT)
             fillings.append(cv2.resize(patch, self._size))
         return as_floats(torch.from_numpy(np.array(fillings))).contiguous()
 
