@@ -116,11 +116,11 @@ class _Floor:
         """Lane lines, glare and a bumper all seem to stand still, so only what standing still leaves over counts."""
         turns = turns[self._chosen]
 
-        def trial(values: "np.ndarray | tuple[float, float]") -> Ground:
+        def trial(values: np.ndarray) -> Ground:
             pitch_deg = ground.pitch_deg if pitch_known else float(np.clip(values[0], -30, 70))
             return replace(ground, pitch_deg=pitch_deg, pace=math.exp(min(values[1], 6)))
 
-        def unexplained(values: "np.ndarray | tuple[float, float]") -> float:
+        def unexplained(values: np.ndarray) -> float:
             still = self._carried(replace(trial(values), pace=0.0), turns)
             moved, seen = (
                 picture - still * (still @ picture) / (still @ still + 1e-9)
@@ -129,8 +129,8 @@ class _Floor:
             return -float(moved @ seen / (np.linalg.norm(moved) * np.linalg.norm(seen) + 1e-9))
 
         if search:
-            grid = product([ground.pitch_deg] if pitch_known else _PITCHES_DEG, np.log(_STEPS / self._period_s))
-            start = np.array(min(grid, key=unexplained))
+            pitches_deg = np.array([ground.pitch_deg]) if pitch_known else _PITCHES_DEG
+            start = min(np.array(list(product(pitches_deg, np.log(_STEPS / self._period_s)))), key=unexplained)
         else:
             start = np.array([ground.pitch_deg, math.log(ground.pace)])
         options = {"initial_simplex": start + np.array([[0, 0], [3, 0], [0, 0.2]]), "maxfev": 30}

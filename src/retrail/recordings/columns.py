@@ -64,7 +64,7 @@ def find_columns(path: Path, header: Row | None, first: Row, named: Mapping[str,
         raise BadInput(f"--column knows no role {unknown.pop()!r}. Use one of: {', '.join(_NAMES)}.")
     names = header.cells if header else [""] * len(first.cells)
     where = f"{path}, line {(header or first).line}"
-    places = {}
+    places: dict[str, int] = {}
     for role in _NAMES:
         matches = _matches(names, role, named)
         if role == "image" and role not in named:

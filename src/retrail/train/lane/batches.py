@@ -41,7 +41,7 @@ class Batches:
         reach = np.where(self._on_path, 0.02, np.minimum(rng.uniform(0.3, 1.6, _VIEWS), 1))
         views = random_views(ground, size, reach, body_from, rng)
         pixels = (views.source + 1) * np.array(examples.size, np.float32) / 2 - np.float32(0.5)
-        self._maps = [cv2.convertMaps(*cv2.split(view), cv2.CV_16SC2) for view in pixels]
+        self._maps = [cv2.convertMaps(view[..., 0].copy(), view[..., 1].copy(), cv2.CV_16SC2) for view in pixels]
         self._rejoining = views.rejoining
         self._shown = functional.avg_pool2d(torch.from_numpy(views.shown[:, None]).float(), 3, 1, 1, False, False)
         self._turns = examples.turns_at(HORIZON_S)
@@ -54,8 +54,8 @@ class Batches:
         rng, count, stick = self._rng, len(places), self._examples.unit is TurnUnit.STICK
         originals, views = self._examples.pictures(places), rng.integers(_VIEWS, size=count)
         warped = [
-            cv2.remap(picture, *self._maps[view], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            for picture, view in zip(originals, views, strict=True)
+            cv2.remap(picture, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            for picture, (whole, fraction) in zip(originals, (self._maps[view] for view in views), strict=True)
         ]
         pictures = as_floats(torch.from_numpy(np.array(warped))).contiguous()
         # The part that a warp cannot show would give its label away, so the parts of other warps are hidden as well.
