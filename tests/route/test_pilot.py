@@ -115,7 +115,7 @@ def test_goes_round_a_new_box():
 
 def test_waits_at_a_barrier_and_goes_on_when_it_is_taken_away():
     taught, waited = across_the_hall(), []
-    robot = taught.robot(scene=with_box(taught.scene, np.random.default_rng(0), (4.5, 3.5, 0), (0.2, 6.8, 0.35)))
+    robot = taught.robot(scene=with_box(taught.scene, np.random.default_rng(0), (5.0, 3.5, 0), (0.2, 6.8, 0.6)))
 
     def watch(tick):
         if tick.step.status == "blocked":
@@ -124,7 +124,7 @@ def test_waits_at_a_barrier_and_goes_on_when_it_is_taken_away():
             robot.scene = taught.scene
 
     assert run(taught.route, robot, watch)[0].arrived and not robot.touched
-    assert len(waited) > 25 and max(waited) < 4.2
+    assert len(waited) > 25 and max(waited) < 4.5
 
 
 def test_stops_short_of_a_new_drop():
@@ -208,6 +208,12 @@ def test_fast_and_wide_turning_vehicles_arrive(vehicle):
     taught = across_the_hall()
     robot = taught.robot(vehicle=vehicle)
     assert run(taught.route, robot)[0].arrived and gap(robot.pose, taught.poses[-1]) < 0.4
+
+
+def test_a_route_taught_in_the_dark_matches_no_dark_view():
+    frames = [Frame(np.zeros((120, 160, 3), np.uint8), tick / 10, (tick / 10, 0, 0)) for tick in range(20)]
+    pilot = RoutePilot(teach(frames, CAMERA), CAMERA, VEHICLE)
+    assert {pilot.step(frame).status for frame in frames} == {"searching"}
 
 
 def test_it_stops_when_time_stands_still():

@@ -18,6 +18,7 @@ from retrail.route.view import COLUMNS, GEOMETRY_CHANNELS, HEIGHT, RANGES, ROWS,
 KIND, LAYOUT = "matcher", 1  # the layout changes with the view or the meaning of an input or output
 OUTPUTS = ["a", "b", "c"]  # encoding: cells, estimates, signature. Pairing: places and precisions, found, overlap
 SHIPPED = WEIGHTS / "matcher.onnx"
+BLANK = 1.0  # contrast, out of 255; two blank views match, which says nothing
 CHOICE_VARIABLE = "RETRAIL_MATCHER"
 
 
@@ -78,6 +79,8 @@ class Matcher:
         for matches, pairing in zip(where, pairings, strict=True):
             if pairing.finest:
                 polish(matches, live, pairing.other, pairing.finest)
+        blank = [min(live.view.contrast, other.view.contrast) < BLANK for other in others]
+        overlap[blank] = np.minimum(overlap[blank], 0)
         guesses, same_mounts = [p.guess for p in pairings], [p.same_mount for p in pairings]
         return solve(live, others, where, found[:, 0], overlap.ravel(), guesses, same_mounts)
 

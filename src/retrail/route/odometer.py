@@ -12,7 +12,6 @@ from retrail.route.pose_solver import Relation
 from retrail.route.sighting import Sighting
 
 RENEW_M, RENEW_TURN = 0.25, 0.25  # small moves are measured no better than larger ones, so errors add up per anchor
-BLANK = 1.0  # contrast, out of 255; two blank views match, but say nothing of the motion
 DEPTH_ERROR = 0.1  # shared by a whole view
 
 
@@ -64,7 +63,7 @@ class Odometer:
         return [Pairing(self._anchor, guess, self._rigid, IN_THE_SAME_LIGHT if precise else None)]
 
     def correct(self, live: Sighting, relation: Relation | None, metres_per_seen: float = 1.0) -> Motion:
-        if relation is None or not relation.plausible or live.view.contrast < BLANK:
+        if relation is None or not relation.plausible:
             self.pose = compose(self.pose, self._move)
             broken = self._was_rich and relation is not None
             self._was_rich = False

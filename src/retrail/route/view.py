@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from retrail.core.camera import Camera
+from retrail.core.errors import BadInput
 from retrail.core.geometry import attitude
 from retrail.core.pictures import resize
 
@@ -127,4 +128,6 @@ def _slopes_seen(camera: Camera, width: int, height: int) -> tuple[float, float]
     rays = np.stack([np.ones_like(slopes), np.zeros_like(slopes), slopes], axis=1)
     rows = camera.lens(width, height).project(rays @ _mount(camera))[:, 1]
     seen = slopes[np.abs(rows - (height - 1) / 2) <= height / 2]
+    if len(seen) < 2:
+        raise BadInput("The camera sees nothing ahead: it points too steeply. Check its pitch and field of view.")
     return float(seen.min()), float(seen.max())
