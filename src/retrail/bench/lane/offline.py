@@ -79,7 +79,7 @@ def memory(shop: Workshop) -> Figures:
 
 
 def step_time(shop: Workshop) -> Figures:
-    """Medians over the same 160x120 frames, on one thread."""
+    """Medians of processor time over the same 160x120 frames, on one thread."""
     test = shop.log("robot", "test")
     frames, pilot = list(islice(open_recording(test), 500)), LanePilot(shop.model("robot", OURS), ROBOT.vehicle)
     figures, times_ms = {}, []
@@ -90,9 +90,9 @@ def step_time(shop: Workshop) -> Figures:
         gap = np.abs([converted.stick(frame.image) for frame in frames] + np.clip(timing["angles"], -1, 1)).max()
         figures["donkey tflite"] = {"step_ms": timing["step_ms"], "largest_gap_to_its_onnx": gap}
     for frame in frames:
-        start = time.perf_counter()
+        start = time.process_time()
         pilot.step(frame)
-        times_ms.append(1000 * (time.perf_counter() - start))
+        times_ms.append(1000 * (time.process_time() - start))
     return {OURS: {"step_ms": np.median(times_ms)}, **figures}
 
 
