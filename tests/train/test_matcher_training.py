@@ -75,7 +75,11 @@ def test_onnx_runtime_agrees_with_torch(tmp_path):
 
 
 def test_the_command_trains_a_matcher_that_loads(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(ResNet18, "load_pretrained", lambda self: None)  # so that the test needs no network
+    def make_up_weights(resnet):  # so that the test needs no download
+        for weight in resnet.parameters():
+            weight.add_(0.01 * torch.randn_like(weight))
+
+    monkeypatch.setattr(ResNet18, "load_pretrained", make_up_weights)
     monkeypatch.setattr(training, "REPLAY_SAMPLES", 30)
     code, _, _ = run_cli(capsys, "train", "matcher", "-o", tmp_path / "m.onnx", "--steps", "3")
     matcher, viewer = Matcher(tmp_path / "m.onnx"), Viewer(Camera(80, 0.5), 160, 120, 1.4)

@@ -17,7 +17,7 @@ from retrail.route.route import Route
 
 STRIDE_M, TURN = 0.4, math.radians(30)
 _ACTUATION = Actuation(gain_error=0.02, distance_noise=0.1, turn_noise=0.12, veer=0.15, longest_delay_s=0.0)
-TURN_COST = 0.12  # in metres of progress; a turn uses up an action
+TURN_COST = 0.16  # in metres of progress; a turn uses up an action
 _FIRST_TURNS = np.arange(-5, 7)
 _PLANS = np.array(list(product(_FIRST_TURNS, range(-2, 3), range(-2, 3))))  # left turns before each step
 
@@ -59,8 +59,8 @@ class FourActionPilot:
 def _last_turns(goal: np.ndarray) -> int | None:
     """How many left turns lead to the step that ends nearest the goal; None if no step gains enough."""
     ends = STRIDE_M * np.column_stack([np.cos(TURN * _FIRST_TURNS), np.sin(TURN * _FIRST_TURNS)])
-    gains_m = math.hypot(*goal) - np.hypot(*(goal - ends).T) - 0.02 * np.abs(_FIRST_TURNS)
-    return int(_FIRST_TURNS[gains_m.argmax()]) if gains_m.max() > 0.06 else None
+    gains_m = math.hypot(*goal) - np.hypot(*(goal - ends).T) - 0.05 * np.abs(_FIRST_TURNS)
+    return int(_FIRST_TURNS[gains_m.argmax()]) if gains_m.max() > 0.09 else None
 
 
 def _best_turns(outlook: Outlook, radius_m: float) -> int:
@@ -75,6 +75,6 @@ def _best_turns(outlook: Outlook, radius_m: float) -> int:
     gaps = np.abs(passed[..., None] - points_at(way, along, marks_m) @ (1, 1j))
     clearance = outlook.clearance_at(np.stack([passed.real, passed.imag], axis=-1))
     crowding = np.maximum(radius_m + 0.15 - clearance, 0)
-    costs = (3.5 * gaps.min(axis=2) ** 2 + wariness * crowding**2) @ 0.8 ** np.arange(2 * steps)
+    costs = (2.2 * gaps.min(axis=2) ** 2 + wariness * crowding**2) @ 0.8 ** np.arange(2 * steps)
     costs += TURN_COST * np.abs(_PLANS[:, :steps]).sum(axis=1) - marks_m[gaps[:, -1].argmin(axis=1)]
     return int(_PLANS[costs.argmin(), 0])
