@@ -3,6 +3,7 @@ import shutil
 from contextlib import closing
 
 import numpy as np
+import onnx
 import pytest
 from footage import run_cli
 from PIL import Image
@@ -30,7 +31,11 @@ def test_training_goes_on_from_a_model_names_bad_records_and_writes_a_report(cap
     assert code == 0
     assert "gone.jpg" in err
     assert about["samples"] + about["held_out_samples"] == 359
-    assert LaneModel(output).answer(image).turns == pytest.approx(LaneModel(model).answer(image).turns, abs=0.15)
+    weights = [
+        onnx.numpy_helper.to_array(max(onnx.load(path).graph.initializer, key=lambda tensor: tensor.ByteSize())).ravel()
+        for path in (model, output)
+    ]
+    assert 0.99 < np.corrcoef(weights)[0, 1] < 1
     assert LaneModel(output).answer(image).strangeness < 0
     assert Image.open(about["report"]).width > 1000
 
