@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -67,11 +67,11 @@ def lane(
 
 
 def _in_words(row: dict[str, Any]) -> str:
-    from retrail.bench.statistics import in_words
+    from retrail.bench.statistics import Figure, in_words
 
     def spelt(value: Any) -> str:
-        return (
-            in_words(value) if isinstance(value, dict) else f"{value:.4g}" if isinstance(value, float) else str(value)
-        )  # type: ignore[arg-type]
+        if isinstance(value, dict):
+            return in_words(cast(Figure, value))
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
 
     return ", ".join(f"{name.replace('_', ' ')} {spelt(value)}" for name, value in row.items() if value is not None)

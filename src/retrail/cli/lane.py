@@ -106,7 +106,7 @@ def predict(
         lines.append(line.status)
         taught += [] if line.driver is None else [(line.turn, line.driver)]
     options.tell_problems(log)
-    options.tell(f"{len(lines)} frames, lost in {lines.count('lost')}.")
+    options.tell(f"{len(lines)} frames, lost in {sum(status == 'lost' for status in lines)}.")
     if taught:
         turns, driver_turns = np.transpose(taught)
         error = np.sqrt(np.mean((turns - driver_turns) ** 2))

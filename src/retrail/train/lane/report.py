@@ -32,7 +32,7 @@ def write_report(
     """`turns` are the model's on the held-out samples."""
     figure = Figure(figsize=(13, 13), layout="constrained")
     words, charts, trace, worst, saliency, views, filters = np.ravel(
-        figure.subfigures(7, 1, height_ratios=[1.0, 2.2, 1.7, 1.7, 1.5, 1.6, 0.9])
+        figure.subfigures(7, 1, squeeze=False, height_ratios=[1.0, 2.2, 1.7, 1.7, 1.5, 1.6, 0.9])
     )
     words.text(0.01, 0.95, title, size=15, weight="bold", va="top", parse_math=False)
     words.text(0.01, 0.68, "\n".join(fill(line, 170) for line in findings(about)), size=9.5, va="top", parse_math=False)
