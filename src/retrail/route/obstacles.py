@@ -63,6 +63,7 @@ class Obstacles:
         for behind_m, share in HIDDEN_BULK:
             columns, rows = cells(np.minimum(ranges, FARTHEST_M) + behind_m).clip(1, SIDE - 2).T
             hits[np.where(tall, TALL, LOW), rows, columns] = share * sure * weight
+        hits[LOW] *= 0.65  # a pattern on the floor may pass for one, and close in it can no longer be disproved
         self._evidence += cv2.dilate(hits.reshape(-1, SIDE), np.ones((3, 3), np.uint8)).reshape(hits.shape)
         np.clip(self._evidence, 0, CERTAIN, out=self._evidence)
         self._measure()

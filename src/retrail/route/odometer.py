@@ -12,6 +12,7 @@ from retrail.route.pose_solver import Relation
 from retrail.route.sighting import Sighting
 
 RENEW_M, RENEW_TURN = 0.25, 0.25  # small moves are measured no better than larger ones, so errors add up per anchor
+FADED, SLIP_M = 0.8, 0.025
 DEPTH_ERROR = 0.1  # shared by a whole view
 
 
@@ -40,7 +41,7 @@ class Odometer:
         self._restart(None)
 
     def _restart(self, anchor: Sighting | None) -> None:
-        self._anchor = anchor
+        self._anchor, self._best_support = anchor, 0.0
         self._offset, self._reckoned, self._reckoned_errors, self._reported = np.zeros((4, 3))
         self._expected = self._offset
 
@@ -72,13 +73,29 @@ class Odometer:
 
         seen = relation.pose * (metres_per_seen, metres_per_seen, 1)
         offset, variances = self._fused(seen, relation)
+        if self._slipped_back(offset):
+            self.pose = compose(self.pose, self._move)
+            self._restart(live)
+            return Motion(self._move, self._errors**2 / 4, seen=True, broken=False)
+        self._best_support = max(self._best_support, relation.support)
+        faded = relation.support < FADED * self._best_support
         move, added = between(self._offset, offset), np.maximum(variances - self._reported, 0)
         self.pose, self._offset, self._reported = compose(self.pose, move), offset, self._reported + added
         self._was_rich = relation.convincing
         renew_m = min(RENEW_M, 0.6 * live.viewer.height_m)  # the floor streams past a low camera
-        if math.hypot(offset[0], offset[1]) > renew_m or abs(offset[2]) > RENEW_TURN or not relation.convincing:
+        if (
+            math.hypot(offset[0], offset[1]) > renew_m
+            or abs(offset[2]) > RENEW_TURN
+            or faded
+            or not relation.convincing
+        ):
             self._restart(live)
         return Motion(move, added, seen=True, broken=False)
+
+    def _slipped_back(self, offset: np.ndarray) -> bool:
+        """Tiles and planks repeat, so a view some way on can match the anchor as if it had hardly moved."""
+        before_m, expected_m, seen_m = (math.hypot(pose[0], pose[1]) for pose in (self._offset, self._expected, offset))
+        return expected_m > before_m + 0.005 and seen_m < before_m - SLIP_M
 
     def _fused(self, seen: np.ndarray, relation: Relation) -> tuple[np.ndarray, np.ndarray]:
         vision = relation.covariance + DEPTH_ERROR**2 * np.outer(seen * (1, 1, 0), seen * (1, 1, 0))

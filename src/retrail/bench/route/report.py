@@ -15,6 +15,7 @@ from retrail.route.matcher import default_matcher
 from retrail.sim.buildings import TEST_SEEDS, TUNING_SEEDS
 
 QUICK_DRIVEN_M = 60
+REPORTED_SEEDS = TEST_SEEDS[1000:]  # the first ones are the demo's and the sim: link's, and have been looked at
 
 
 def trial_count(name: str, quick: bool) -> int:
@@ -35,7 +36,7 @@ def run_row(
     """Records go to a journal under `folder`, beside a picture of each failure."""
     place = folder / fingerprint()
     trial = partial(ROWS[name].trial, data, place / f"{name}-failures")
-    return sweep(trial, (TUNING_SEEDS if tuning else TEST_SEEDS)[:trials], place / f"{name}.jsonl", workers)
+    return sweep(trial, (TUNING_SEEDS if tuning else REPORTED_SEEDS)[:trials], place / f"{name}.jsonl", workers)
 
 
 def fingerprint() -> str:
