@@ -18,8 +18,10 @@ from retrail.route.obstacles import Obstacles
 from retrail.route.odometer import Motion, Odometer
 from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
 from retrail.route.polish import ON_ANOTHER_DAY
+from retrail.route.pose_solver import Relation
 from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
+from retrail.route.view import COLUMNS, RANGES, ROWS
 
 STALLED_M = 0.35
 
@@ -101,7 +103,7 @@ class Navigator:
         self.dynamics.learn(anchor[0].other if anchor else None, step)
         motion = self.odometer.correct(live, step, unit)
         self.turned += abs(motion.move[2])
-        self._map(live, motion)
+        self._map(live, motion, relations[-1] if taught else None)
         self._feel(move[0], motion.move[0], step is not None and step.firm)
         self.tracker.advance(motion)
         if self.finder:
@@ -141,12 +143,27 @@ class Navigator:
             self._stalled_m = 0.0
             self.obstacles.felt(self.odometer.pose, math.copysign(self._radius_m + 0.08, expected_m))
 
-    def _map(self, live: Sighting, motion: Motion) -> None:
+    def _map(self, live: Sighting, motion: Motion, taught: Relation | None) -> None:
         moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
         self._unmapped += max(moved, self.dynamics.period_s / 0.3)
         if self._unmapped >= 0.8:
+            if taught and taught.firm:
+                live.range_errors[self._ends_on_driven_floor(live, taught)] = 1.0
             self.obstacles.add(live, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
+
+    def _ends_on_driven_floor(self, live: Sighting, taught: Relation) -> np.ndarray:
+        """Ranges that end on the taught line, where it looks just as it did. That is a pattern, not an obstacle."""
+        viewer, tracker, bearings = live.viewer, self.tracker, live.viewer.range_bearings
+        ends = np.column_stack([np.cos(bearings), np.sin(bearings)]) * live.ranges_m[:, None]
+        _, feet = viewer.cells(np.column_stack([ends, np.full(len(ends), -viewer.height_m)])).T
+        rows = np.rint(feet - [[0], [1]]).astype(int).clip(0, ROWS - 1)
+        unchanged = (
+            taught.agreeing.reshape(ROWS, COLUMNS)[rows, np.arange(RANGES) * COLUMNS // RANGES].min(axis=0) > 0.85
+        )
+        line = to_body(tracker.pose, self.course.points(tracker.along + np.arange(0, 3, 0.15) * tracker.scale)[0])
+        gaps = np.hypot(*((ends + (viewer.camera.forward_m, 0))[:, None] - line / tracker.scale).T).min(axis=0)
+        return unchanged & (gaps < self._radius_m + 0.1)
 
     def outlook(self) -> Outlook:
         pending, tracker = self.dynamics.pending(), self.tracker

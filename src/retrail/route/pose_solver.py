@@ -31,6 +31,7 @@ class Relation:
     covariance: np.ndarray
     rise_m: float  # how much higher the live camera is than the two mountings explain
     support: float  # how many cells agree with the pose
+    agreeing: np.ndarray  # each cell's share in that
     offered: float  # how many cells the matcher claimed to have found
     overlap: float  # logit that the views show the same surfaces
 
@@ -95,7 +96,8 @@ def solve(
         positions += steps[:, :3]
         turns = np.array([cv2.Rodrigues(step)[0] for step in steps[:, 3:]]) @ turns
 
-    supports, offered = (found / (1 + (errors / AGREEMENT) ** 2)).sum(axis=1).tolist(), found.sum(axis=1).tolist()
+    agreeing = found / (1 + (errors / AGREEMENT) ** 2)
+    supports, offered = agreeing.sum(axis=1).tolist(), found.sum(axis=1).tolist()
     relations = []
     for k, other in enumerate(others):
         (x, y, z), yaw = positions[k].tolist(), math.atan2(turns[k, 1, 0], turns[k, 0, 0])
@@ -103,7 +105,9 @@ def solve(
         pose = np.array([x + other.viewer.camera.forward_m - ahead * cos, y - ahead * sin, yaw])
         to_body = np.array([[1, 0, 0, 0, 0, ahead * sin], [0, 1, 0, 0, 0, -ahead * cos], [0, 0, 0, 0, 0, 1]])
         covariance = SHARED_ERRORS * to_body @ covariances[k] @ to_body.T
-        relations.append(Relation(pose, covariance, z - expected[k, 2], supports[k], offered[k], float(overlaps[k])))
+        relations.append(
+            Relation(pose, covariance, z - expected[k, 2], supports[k], agreeing[k], offered[k], float(overlaps[k]))
+        )
     return relations
 
 
