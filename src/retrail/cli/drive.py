@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-RouteFile = Annotated[Path, typer.Argument(metavar="ROUTE", help="A route file from `retrail teach`.")]
 To = Annotated[str | None, typer.Option("--to", metavar="MARK", help="Stop at this mark of the route.")]
 Laps = Annotated[int, typer.Option("--laps", metavar="N", min=1, help="Go round a closed route this many times.")]
 MayReverse = Annotated[
@@ -26,7 +25,7 @@ MayReverse = Annotated[
 
 def _drive_route(
     context: typer.Context,
-    route_file: RouteFile,
+    route_file: options.RouteFile,
     link: links.LinkUrl = None,
     robot_file: links.RobotFile = None,
     to: To = None,

@@ -34,6 +34,7 @@ class Unit(str, Enum):
 Source = Annotated[
     Path, typer.Argument(metavar="SOURCE", help="A video, a folder of pictures, a ROS bag or a driving log.")
 ]
+RouteFile = Annotated[Path, typer.Argument(metavar="ROUTE", help="A route file from `retrail teach`.")]
 Fov = Annotated[
     float | None,
     typer.Option("--fov", metavar="DEG", help="Field of view across the upright picture's width, in degrees."),

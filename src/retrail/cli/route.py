@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from retrail.route.route import Route
 
 app = typer.Typer()
-RouteFile = Annotated[Path, typer.Argument(metavar="ROUTE", help="A route file from `retrail teach`.")]
 _MARK_HELP = "A place to name, by seconds from the start (kitchen=42s) or by source frame (kitchen=1260)."
 
 
@@ -77,7 +76,7 @@ def teach(
 
 @app.command()
 def mark(
-    route_file: RouteFile,
+    route_file: options.RouteFile,
     marks: Annotated[list[str] | None, typer.Argument(metavar="NAME=WHEN...", help=_MARK_HELP)] = None,
     remove: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Take a mark away.")] = None,
 ) -> None:
@@ -110,7 +109,7 @@ def _parsed_mark(text: str) -> tuple[str, int | None, float | None]:
 
 @app.command()
 def locate(
-    route_file: RouteFile,
+    route_file: options.RouteFile,
     source: options.Source,
     fov: options.Fov = None,
     height: options.Height = None,

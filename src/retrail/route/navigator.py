@@ -55,8 +55,7 @@ class Navigator:
         self.course, self.memory, self._radius_m = course, memory, radius_m
         self.dynamics, self.odometer, self.obstacles = Dynamics(actuation), Odometer(rigid=True), Obstacles()
         route, camera = memory.route, memory.camera
-        measured = all(key.measured for key in route.key_frames[1:])
-        self.tracker = Tracker(course, 0.12 if measured or route.camera == camera else 0.3)
+        self.tracker = Tracker(course, 0.12 if route.measured or route.camera == camera else 0.3)
         self.finder: Finder | None = Finder(course, memory, expected=0.0)
         self.doubt, self.confirmations = Doubt(), 0
         self.matched_key: int | None = None

@@ -51,10 +51,10 @@ class Odometer:
         self._expected, self._reckoned = compose(self._offset, move), compose(self._reckoned, move)
         self._reckoned_errors = self._reckoned_errors + errors
 
-    def skip(self, move: np.ndarray) -> None:
-        """Take a move on trust, with no picture."""
+    def skip(self, move: np.ndarray, anchor: Sighting | None = None) -> None:
+        """Take a move on trust, and go on from `anchor` if there is a picture."""
         self.pose = compose(self.pose, move)
-        self._restart(None)
+        self._restart(anchor)
 
     def pairing(self, metres_per_seen: float = 1.0, precise: bool = True) -> list[Pairing]:
         """`precise` costs time, and is not worth it while taught views correct the drift."""
@@ -65,17 +65,15 @@ class Odometer:
 
     def correct(self, live: Sighting, relation: Relation | None, metres_per_seen: float = 1.0) -> Motion:
         if relation is None or not relation.plausible:
-            self.pose = compose(self.pose, self._move)
             broken = self._was_rich and relation is not None
             self._was_rich = False
-            self._restart(live)
+            self.skip(self._move, live)
             return Motion(self._move, 3 * self._errors**2, seen=False, broken=broken)
 
         seen = relation.pose * (metres_per_seen, metres_per_seen, 1)
         offset, variances = self._fused(seen, relation)
         if self._slipped_back(offset):
-            self.pose = compose(self.pose, self._move)
-            self._restart(live)
+            self.skip(self._move, live)
             return Motion(self._move, self._errors**2 / 4, seen=True, broken=False)
         self._best_support = max(self._best_support, relation.support)
         faded = relation.support < FADED * self._best_support

@@ -255,7 +255,7 @@ class RoutePilot:
         doubt = self._nav.doubt
         if doubt.driven_m < self._excused_m:
             self._excused_m = 0.0
-        if self._alarmed and doubt.driven_m > 0.25:
+        if self._must_stop:
             return True
         tight = outlook.way.narrowest_m < self.vehicle.radius_m + 0.35
         unsure = (
@@ -270,6 +270,10 @@ class RoutePilot:
     def _alarmed(self) -> bool:
         """Whether odometry itself can no longer be trusted, as when the robot is carried off or its lens is covered."""
         return self._nav.doubt.broken or self._nav.doubt.unseen_m > 0.55
+
+    @property
+    def _must_stop(self) -> bool:
+        return self._alarmed and self._nav.doubt.driven_m > 0.25
 
     def _glance(self) -> Behaviour:
         """Face as the teacher did until taught views confirm the pose. False if they do not, and that matters."""
@@ -316,7 +320,7 @@ class RoutePilot:
         nav, goal = self._nav, self.course.poses[-1]
         for attempt in range(3):
             clear = yield from self._close_on(goal)
-            if nav.doubt.driven_m > 0.25 and self._alarmed:
+            if self._must_stop:
                 return None
             before = nav.confirmations
             yield from self._face(goal[2], Status.DRIVING, "Lining up at the goal.", within=0.03)
@@ -340,7 +344,7 @@ class RoutePilot:
     def _close_on(self, goal: np.ndarray) -> Behaviour:
         """Drive straight to a nearby pose's position. False if something is in the way."""
         nav, sense, moved = self._nav, -1 if self._reverse else 1, False
-        while not (self._alarmed and nav.doubt.driven_m > 0.25):
+        while not self._must_stop:
             target = nav.seen_from_here(goal)[:2]
             distance_m, ahead_m = math.hypot(*target), sense * target[0]
             if (

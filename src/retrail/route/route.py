@@ -77,9 +77,14 @@ class Route:
     def length_m(self) -> float:
         return float(self.along_m[-1])
 
+    @property
+    def measured(self) -> bool:
+        """Whether odometry gave every move."""
+        return all(key.measured for key in self.key_frames[1:])
+
     def frames(self) -> Iterator[Frame]:
         """The key frames as a recording, from which the route can be taught again with another camera setting."""
-        measured = all(key.measured for key in self.key_frames[1:])
+        measured = self.measured
         for key, (x, y, yaw) in zip(self.key_frames, self.poses.tolist(), strict=True):
             yield Frame(key.image, key.time_s, (x, y, yaw) if measured else None, index=key.index)
 
@@ -113,9 +118,7 @@ class Route:
             "key_frames": len(keys),
             "length_m": round(self.length_m, 2),
             "duration_s": round(keys[-1].time_s - keys[0].time_s, 2),
-            "distances": "measured by odometry"
-            if all(key.measured for key in keys[1:])
-            else "estimated from the pictures",
+            "distances": "measured by odometry" if self.measured else "estimated from the pictures",
             "camera": self.camera.to_dict(),
             "marks": {
                 name: {"along_m": round(float(self.along_m[key]), 2), "frame": keys[key].index}
