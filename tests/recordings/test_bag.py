@@ -5,6 +5,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import zstandard
 from footage import number_of, numbered
 from rosbags import rosbag1, rosbag2
 
@@ -218,3 +219,11 @@ def test_a_real_bag_with_colour_grey_and_depth_cameras(data):
     assert next(iter(open_recording(bag, topic="/spot/camera/hand_mono/image/compressed"))).image.shape == (171, 224, 3)
     with pytest.raises(BadInput, match="depth"):
         list(open_recording(bag, topic="/spot/depth/frontleft/image/compressed"))
+
+
+def test_a_packed_part_that_grows_past_belief_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("retrail.recordings.bag_parts._PACKING", 2)
+    (tmp_path / "bag.db3.zstd").write_bytes(zstandard.compress(bytes(3 * 2**20)))
+
+    with pytest.raises(BadInput, match="unpacks to over 2 times its size"):
+        open_recording(tmp_path / "bag.db3.zstd")

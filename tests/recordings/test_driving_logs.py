@@ -104,6 +104,47 @@ def test_units_in_the_header_are_converted(tmp_path):
     assert [frame.time_s for frame in log] == pytest.approx([1.0, 1.05])
 
 
+def timed(times):
+    header, *rows = CLEAN.split()
+    return "\n".join([f"{header},time", *(f"{row},{time}" for row, time in zip(rows, times, strict=True))])
+
+
+@pytest.mark.parametrize(
+    ("times", "named"),
+    [
+        ([0, 0.5, "#VALUE!", 1.5, 2, 2.5], "line 4"),
+        (["", 1500, 2000, 2500, 3000, "nan"], "line 2"),
+        ([7, 7, 8, 8, 9, 9], None),
+        ([f"02.01.2027 9:15:{n / 2:04.1f}" for n in range(6)], None),
+        ([f"2027-01-02T09:15:{n / 2:04.1f}Z" for n in range(6)], None),
+        (["58:59.0", "58:59.5", "59:00.0", "59:00.5", "59:01.0", "59:01.5"], None),
+    ],
+)
+def test_times_survive_a_bad_cell_a_coarse_clock_and_a_spreadsheet(tmp_path, times, named):
+    log = open_recording(csv_log(tmp_path, timed(times)))
+
+    assert np.diff([sample.frame.time_s for sample in log.samples()]) == pytest.approx([0.5] * 5)
+    assert [named in problem for problem in log.problems] == [True] * bool(named)
+
+
+def test_rows_sorted_in_a_spreadsheet_are_put_back_and_one_with_no_time_stands_alone(tmp_path):
+    log = open_recording(csv_log(tmp_path, timed([0.4, 0.3, "?", 0.2, 0.1, 0])))
+
+    assert [number for number, _, _ in read(log)] == [5, 4, 3, 1, 0, 2]
+    assert [sample.stretch for sample in log.samples()] == [0, 0, 0, 0, 0, 1]
+
+
+def test_a_column_in_another_unit_is_refused_rather_than_thinned_out(tmp_path):
+    in_degrees = "image,steering\n" + "".join(f"img/{n}.jpg,{20 * turn}\n" for n, turn in enumerate(TURNS))
+    with pytest.raises(BadInput, match=r"line 2: the turn's size, 5,.*another unit"):
+        open_recording(csv_log(tmp_path, in_degrees), left_positive=True)
+
+    table = csv_log(tmp_path, CLEAN.replace("0.3,", "300,"))
+    with pytest.raises(BadInput, match="speed=none"):
+        open_recording(table)
+    assert read(open_recording(table, columns={"speed": "none"})) == [(n, 0, turn) for n, turn in enumerate(TURNS)]
+
+
 def test_bad_records_are_skipped_counted_and_named_and_keep_their_index(tmp_path):
     table = csv_log(tmp_path, CLEAN.replace("-1.125", "nan").replace("0.3,0.5", "0.3,left"))
     (tmp_path / "img/4.jpg").write_bytes(b"")

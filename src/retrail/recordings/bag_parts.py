@@ -9,17 +9,18 @@ import struct
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import zstandard
 from mcap import records
 from mcap.exceptions import McapError
-from mcap.stream_reader import StreamReader
+from mcap.stream_reader import StreamReader, breakup_chunk
 from rosbags import rosbag1
 
 from retrail.core.errors import BadInput
 
 MAX_RECORD_BYTES = 512 * 2**20
+_PACKING = 200  # the most that a part may grow by unpacking
 MAGIC = {"ROS 1 bag": b"#ROSBAG V", "MCAP bag": b"\x89MCAP0", "ROS 2 bag (sqlite3)": b"SQLite format 3"}
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -48,11 +49,7 @@ def unpacked(part: Path, scratch: Path) -> Path:
     copy = scratch / part.name.removesuffix(".zstd")
     journal = part.with_name(f"{part.name}-wal")
     if part.suffix == ".zstd":
-        with part.open("rb") as packed, copy.open("wb") as plain:
-            try:
-                zstandard.ZstdDecompressor().copy_stream(packed, plain)
-            except zstandard.ZstdError as error:
-                raise BadInput(f"{part} is damaged: {error}. Copy it again.") from error
+        _unpack(part, copy)
     elif journal.exists() and journal.stat().st_size:  # after a crash, it holds the newest messages
         shutil.copyfile(part, copy)
         shutil.copyfile(journal, scratch / journal.name)
@@ -61,6 +58,23 @@ def unpacked(part: Path, scratch: Path) -> Path:
     else:
         return part
     return copy
+
+
+def _unpack(part: Path, copy: Path) -> None:
+    believable, room = _PACKING * max(part.stat().st_size, 2**20), shutil.disk_usage(copy.parent).free // 2
+    with part.open("rb") as packed, copy.open("wb") as plain:
+        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+        try:
+            while block := reader.read(2**20):
+                size = plain.tell() + len(block)
+                if size > min(believable, room):
+                    limit = (
+                        f"{_PACKING} times its size" if size > believable else f"half the room in {copy.parent.parent}"
+                    )
+                    raise BadInput(f"{part} unpacks to over {limit}. If you trust it, unpack it first: zstd -d FILE")
+                plain.write(block)
+        except zstandard.ZstdError as error:
+            raise BadInput(f"{part} is damaged: {error}. Copy it again.") from error
 
 
 def read_part(part: Path, topics: Collection[str] | None = None) -> Iterator[Message]:
@@ -110,10 +124,20 @@ def _read_ros1(part: Path) -> Iterator[Message]:
             yield Message(connection.topic, connection.msgtype, 1, time_ns, data)
 
 
+def _mcap_records(file: BinaryIO) -> Iterator[records.McapRecord]:
+    for record in StreamReader(file, emit_chunks=True, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
+        if not isinstance(record, records.Chunk):
+            yield record
+        elif record.uncompressed_size > MAX_RECORD_BYTES:
+            raise DamagedPart
+        else:
+            yield from breakup_chunk(record, validate_crc=True)
+
+
 def _read_mcap(part: Path) -> Iterator[Message]:
     type_names, channels = {0: "unknown"}, {}
     with part.open("rb") as file:
-        for record in StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
+        for record in _mcap_records(file):
             if isinstance(record, records.Schema):
                 package, _, name = record.name.replace("/msg/", "/").partition("/")
                 type_names[record.id] = f"{package}/msg/{name}" if name else package

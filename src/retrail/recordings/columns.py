@@ -59,13 +59,15 @@ def header_place(rows: list[Row], named: Mapping[str, str]) -> int | None:
 
 
 def find_columns(path: Path, header: Row | None, first: Row, named: Mapping[str, str]) -> Columns:
-    """`named` maps a role, such as "turn", to a column's name or its number from 1."""
+    """`named` maps a role, such as "turn", to a column's name, its number from 1, or "none"."""
     if unknown := set(named) - set(_NAMES):
         raise BadInput(f"--column knows no role {unknown.pop()!r}. Use one of: {', '.join(_NAMES)}.")
     names = header.cells if header else [""] * len(first.cells)
     where = f"{path}, line {(header or first).line}"
     places: dict[str, int] = {}
     for role in _NAMES:
+        if named.get(role) == "none" and role not in ("image", "turn"):
+            continue
         matches = _matches(names, role, named)
         if role == "image" and role not in named:
             matches = [place for place, cell in enumerate(first.cells) if names_picture(cell)] or matches

@@ -14,7 +14,16 @@ from retrail.core.camera import Camera
 from retrail.core.errors import BadInput
 from retrail.recordings import export
 from retrail.recordings.columns import Columns, find_columns, header_place
-from retrail.recordings.driving_log import BAD_RECORDS, DrivingLog, Record, checked_command, read_text
+from retrail.recordings.driving_log import (
+    BAD_RECORDS,
+    DrivingLog,
+    OutOfRange,
+    Record,
+    checked_command,
+    read_text,
+    times_of,
+)
+from retrail.recordings.log_times import time_in, units_per_second
 from retrail.recordings.picture_files import files_in, read_picture
 from retrail.recordings.picture_motion import TRACKING_PX, tracked_points, turn_agreement
 from retrail.recordings.recording import ReadOptions, TurnUnit
@@ -23,6 +32,7 @@ from retrail.recordings.table import HEAD_ROWS, PictureFinder, Row, is_number, n
 _SUFFIXES = {".csv", ".tsv"}
 _UDACITY_TOP_MPH = 30.2
 _SIGN_PAIRS = 200
+_MOST_OUT_OF_RANGE = 0.05
 
 
 def _head(table: Path) -> list[Row]:
@@ -51,7 +61,7 @@ class _TableLog(DrivingLog):
     def _parsed(
         self, table: Path, rows: list[Row], parse: Callable[[int, Row], Record], first: int = 0
     ) -> list[Record]:
-        records = []
+        records, beyond = [], []
         for index, row in enumerate(rows, first):
             try:
                 records.append(parse(index, row))
@@ -60,6 +70,12 @@ class _TableLog(DrivingLog):
             except (ValueError, IndexError) as error:
                 cause = "too few cells" if isinstance(error, IndexError) else error
                 self.note(BAD_RECORDS, f"{table.name} line {row.line}: {cause}")
+                beyond += [f"line {row.line}: {error}"] * isinstance(error, OutOfRange)
+        if len(beyond) > max(2, _MOST_OUT_OF_RANGE * len(rows)):  # the rest would be only the gentle turns
+            raise BadInput(
+                f"{table}, {beyond[0]}, as in {len(beyond) - 1} more rows, so the column is in another unit. Convert "
+                "it, give the turn's unit with --turn-unit, or leave out the speed with --column speed=none."
+            )
         return records
 
 
@@ -183,7 +199,7 @@ class CsvLog(_TableLog):
             raise BadInput(f"{table} has no rows of data. Record it again.")
         first = next((row for row in rows[:HEAD_ROWS] if any(map(names_picture, row.cells))), rows[0])
         columns = find_columns(table, header, first, named)
-        if "speed" not in columns.places:
+        if "speed" not in columns.places and "speed" not in named:
             self.note("No column is the speed. Name one with --column speed=NAME, or give --speed when driving.")
         self._columns = columns = replace(columns, unit=options.turn_unit or columns.unit)
         records = _in_seconds(self._parsed(table, rows, self._record))
@@ -211,7 +227,9 @@ class CsvLog(_TableLog):
             if not np.isfinite(odometry).all():
                 raise ValueError("its odometry is not finite")
         takeover = cells.get("takeover", "").casefold() in ("1", "1.0", "true", "yes")
-        picture, time = self._finder.find(cells["image"]), _time(cells.get("time", ""))
+        picture, time = self._finder.find(cells["image"]), time_in(cells.get("time", ""))
+        if time is None and "time" in cells:
+            self.note("Rows whose time cannot be read", f"line {row.line}: {cells['time'][:40]!r}")
         return Record(index, picture, command, time, cells.get("stretch"), takeover, odometry)
 
     def _left_is_positive(self, columns: Columns) -> bool:
@@ -258,24 +276,18 @@ def _refuse_extra_cells(table: Path, row: Row, width: int) -> None:
         )
 
 
-def _time(cell: str) -> float | None:
-    try:
-        time = number(cell) if is_number(cell) else datetime.fromisoformat(cell.removesuffix("Z")).timestamp()
-    except (ValueError, OverflowError):
-        return None
-    return time if np.isfinite(time) else None
-
-
 def _in_seconds(records: list[Record]) -> list[Record]:
-    """In the order of time, whose unit shows in its steps: no driving log has five seconds between frames."""
-    if len(records) < 2 or any(record.time_s is None for record in records):
-        return records
-    steps = np.diff([record.time_s or 0.0 for record in records])
-    if np.mean(steps < 0) > 0.2:  # sorted in a spreadsheet
-        ordered = sorted(records, key=lambda record: record.time_s or 0.0)
-        return _in_seconds([replace(record, index=index) for index, record in enumerate(ordered)])
-    per_second = next((unit for unit in (1, 1e3, 1e6) if np.median(steps) < 5 * unit), 1e9)
-    return [replace(record, time_s=(record.time_s or 0.0) / per_second) for record in records]
+    """In the order of time. Where a spreadsheet sorted the rows, one with no time stands alone, at the end."""
+    times = times_of(records)
+    steps = np.diff(times[~np.isnan(times)])
+    if len(steps) and np.mean(steps < 0) > 0.2:
+        order = np.argsort(times, kind="stable")
+        ordered = [replace(records[place], index=index) for index, place in enumerate(order)]
+        records, times = [replace(r, run=object()) if r.time_s is None else r for r in ordered], times[order]
+    per_second = units_per_second(times)
+    return [
+        record if record.time_s is None else replace(record, time_s=record.time_s / per_second) for record in records
+    ]
 
 
 def _exported_camera(path: Path) -> Camera:

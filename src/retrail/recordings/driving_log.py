@@ -10,6 +10,7 @@ import numpy as np
 from retrail.core.errors import BadInput
 from retrail.core.frame import Frame
 from retrail.core.pilot import Command
+from retrail.recordings.log_times import filled
 from retrail.recordings.picture_files import UNREADABLE, read_picture
 from retrail.recordings.recording import Recording, Sample, TurnUnit
 
@@ -33,6 +34,14 @@ class Record:
     odometry: tuple[float, float, float] | None = None
 
 
+class OutOfRange(ValueError):
+    """A speed or turn that no driver could have given."""
+
+
+def times_of(records: list[Record]) -> np.ndarray:
+    return np.array([math.nan if record.time_s is None else record.time_s for record in records])
+
+
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise BadInput(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, too large for a driving log. Split it up.")
@@ -40,10 +49,11 @@ def read_text(path: Path) -> str:
 
 
 def checked_command(speed: float, turn: float, unit: TurnUnit) -> Command:
-    """Raises ValueError for values that no driver could have given."""
     for name, value, largest in zip(("speed", "turn"), (speed, turn), _LARGEST[unit], strict=True):
-        if not abs(value) <= largest:
-            raise ValueError(f"the {name}'s size, {abs(value):g}, is impossible in a log whose turns are in {unit}")
+        if not math.isfinite(value):
+            raise ValueError(f"the {name} is {value}")
+        if abs(value) > largest:
+            raise OutOfRange(f"the {name}'s size, {abs(value):g}, is impossible in a log whose turns are in {unit}")
     return Command(vx=speed + 0.0, yaw_rate=turn + 0.0)
 
 
@@ -51,9 +61,10 @@ class DrivingLog(Recording):
     """A subclass parses its files on opening, and hands the result to `_keep`."""
 
     def _keep(self, records: list[Record], unit: TurnUnit) -> None:
-        if not records:
-            raise BadInput(" ".join([f"{self.path} has no usable record.", *self.problems, "Mend or record it again."]))
-        times_s = np.array([math.nan if record.time_s is None else record.time_s for record in records])
+        if 9 * len(records) <= len(self._problems.get(BAD_RECORDS, ())):
+            few = f"{self.path} has {'hardly a' if records else 'no'} usable record."
+            raise BadInput(" ".join([few, *self.problems, "Mend or record it again."]))
+        times_s = filled(times_of(records))
         steps_s = np.diff(times_s)
         period_s = float(np.median(steps_s)) if len(steps_s) else math.nan
         self.timed = period_s >= _SHORTEST_PERIOD_S

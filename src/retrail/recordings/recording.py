@@ -106,6 +106,10 @@ class Recording(ABC):
             )
         return self._samples(longest_px)
 
+    @property
+    def times_guessed(self) -> bool:
+        return not self.timed and self.options.fps == DEFAULT_FPS
+
     def note(self, problem: str, example: object = None) -> None:
         """Record a problem. With an `example`, such as a file's name, `problem` is a heading that gathers them."""
         examples = self._problems.setdefault(problem, {})
