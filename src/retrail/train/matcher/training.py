@@ -41,7 +41,13 @@ def train_matcher(checkpoint: Path, steps: int, seed: int, report: Report) -> tu
     if not checkpoint.exists():
         network.stem.resnet.load_pretrained()
     trainer = Trainer(network, steps, checkpoint=checkpoint)
-    loader = DataLoader(Rendered(seed, trainer.step), FRESH_PER_STEP, num_workers=workers, prefetch_factor=32)
+    loader = DataLoader(
+        Rendered(seed, trainer.step),
+        FRESH_PER_STEP,
+        num_workers=workers,
+        prefetch_factor=32,
+        multiprocessing_context="spawn",  # a forked worker deadlocks on OpenCV's threads, which it does not inherit
+    )
     batches = _replayed(network, iter(loader), np.random.default_rng([seed, trainer.step]), device)
     trainer.run(lambda: losses(network, next(batches)), report)
     return network.cpu().eval(), trainer.step
