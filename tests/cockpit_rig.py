@@ -57,13 +57,13 @@ class CruiserShelf(Shelf):
 
 
 @contextmanager
-def running_cockpit(folder):
+def running_cockpit(folder, patience_s=PATIENCE_S):
     (folder / "hall.route").touch()
     link, shelf = Bench(), CruiserShelf(folder)
-    session = Session(link, Robot(guards=Guards(max_accel=50, max_yaw_accel=50, command_life_s=PATIENCE_S)), shelf)
+    session = Session(link, Robot(guards=Guards(max_accel=50, max_yaw_accel=50, command_life_s=patience_s)), shelf)
     with (
-        patch.multiple("retrail.drive.control", HEARTBEAT_LIFE_S=PATIENCE_S, MANUAL_LIFE_S=PATIENCE_S),
-        patch("retrail.drive.cockpit.server.MAX_LAG_S", PATIENCE_S),
+        patch.multiple("retrail.drive.control", HEARTBEAT_LIFE_S=patience_s, MANUAL_LIFE_S=patience_s),
+        patch("retrail.drive.cockpit.server.MAX_LAG_S", patience_s),
         serve(session, port=0) as address,
         session,
     ):

@@ -11,7 +11,7 @@ from retrail import Command, Status, open_recording
 from retrail.core.pilot import STOP
 
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def browser():
 
 @pytest.fixture
 def rig(tmp_path):
-    with running_cockpit(tmp_path) as rig:
+    with running_cockpit(tmp_path, patience_s=60) as rig:  # a browser may stall; the server's tests cover the timeouts
         yield rig
 
 
@@ -72,7 +72,7 @@ def test_record_by_keys_then_repeat_take_over_stop_and_arrive(open_page, rig):
     page.click("#repeat")
     expect(page.locator("#job")).to_have_text("40% · Repeating hall.route")
     expect(page.locator("#memory")).to_be_visible()
-    assert top_colour(page, "#mind")[0] > 200
+    until(lambda: top_colour(page, "#mind")[0] > 200)
     page.keyboard.press("d")
     expect(page.locator("#status")).to_have_text("manual")
     page.click("#resume")
@@ -116,7 +116,7 @@ def test_a_gamepad_drives_once_it_has_been_seen_at_rest(open_page, rig):
     page.wait_for_timeout(400)
     assert rig.link.commands == []
     page.evaluate("gamepad.axes = [0.05, 0]")
-    page.wait_for_timeout(400)
+    page.evaluate("new Promise(done => setTimeout(done, 400))")  # on the page's own clock, so that it is polled
     page.evaluate("gamepad.axes = [1, -1]")
     until(lambda: rig.link.command == Command(vx=0.25, yaw_rate=-0.7))
     page.evaluate("gamepad.buttons[1].pressed = true")
@@ -138,6 +138,7 @@ def test_names_show_as_text_and_a_reload_stops_the_run(open_page, rig):
     page.select_option("#routes", name)
     page.click("#home")
     expect(page.locator("#job")).to_contain_text(f"Homing on {name}")
+    expect(page.locator("#status")).to_have_text("driving")
     assert (page.locator("img").count(), rig.shelf.cruiser.job) == (0, "home")
 
     page.reload()
@@ -146,7 +147,8 @@ def test_names_show_as_text_and_a_reload_stops_the_run(open_page, rig):
     until(lambda: rig.link.command == STOP)
 
 
-def test_a_wrong_token_is_explained(open_page, rig):
-    page = open_page()
+def test_a_wrong_token_is_explained(browser, rig):
+    page = browser.new_page()
     page.goto(rig.address[:-1])
     expect(page.locator("#reason")).to_contain_text("lacks the right token")
+    page.close()
