@@ -5,13 +5,17 @@ import math
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from retrail.core.errors import BadInput
 from retrail.core.geometry import arc, compose
+from retrail.core.pilot import Vehicle
 from retrail.route.four_actions import STRIDE_M, TURN, Action
 from retrail.sim.paths import Expert, Roadmap, start_of
 from retrail.sim.robot import SimRobot
 
 TURN_DEVIATION, STRIDE_DEVIATION_M = 1.0, 0.05
-ROUTE_CLEARANCE_M = 0.3
+ROUTE_CLEARANCE_M, ROUTE_ATTEMPTS = 0.3, 1000
+ACTIONS = (Action.STAY, Action.FORWARD, Action.LEFT, Action.RIGHT)  # policies know them by their places here
+STAY, FORWARD, LEFT, RIGHT = range(len(ACTIONS))
 
 
 def truncated_normal(rng: np.random.Generator, mean: float, deviation: float, within: float) -> float:
@@ -34,12 +38,12 @@ def reversed_actions(actions: list[Action]) -> list[Action]:
 
 
 def reference_route(
-    roadmap: Roadmap, robot: SimRobot, rng: np.random.Generator, steps: int
+    roadmap: Roadmap, vehicle: Vehicle, rng: np.random.Generator, steps: int
 ) -> tuple[list[Action], np.ndarray]:
     """Actions that keep clear of obstacles when done without noise, and the `steps` + 1 poses that they pass."""
-    while True:
+    for _ in range(ROUTE_ATTEMPTS):
         path = roadmap.wander(rng, steps * STRIDE_M + 1)
-        expert, poses, actions = Expert(path, robot.vehicle, lookahead_m=0.7), [start_of(path)], []
+        expert, poses, actions = Expert(path, vehicle, lookahead_m=0.7), [start_of(path)], []
         for _ in range(steps):
             _, bearing = expert.aim(poses[-1])
             actions.append(
@@ -50,3 +54,4 @@ def reference_route(
         swept = np.linspace(points[:-1], points[1:], 5)
         if roadmap.plan.clearance_at(swept).min() > ROUTE_CLEARANCE_M and math.dist(points[0], points[-1]) > 2:
             return actions, np.array(poses)
+    raise BadInput(f"No route of {steps} actions keeps clear of this world's obstacles. Check its scale.")
