@@ -15,7 +15,8 @@ class Frame:
     """An upright RGB picture, uint8 (H, W, 3), with the time at which it was taken.
 
     `odometry` is the body's cumulative (x, y, yaw) from any origin. `index` is the picture's place in its recording,
-    counted from 0 with unreadable pictures included.
+    counted from 0 with unreadable pictures included. `depth_m` (H, W) is along the optical axis, with 0 or NaN where
+    unknown. `tilt` is the body's (pitch, roll): positive is nose down, and left side up.
     """
 
     image: np.ndarray
@@ -24,6 +25,7 @@ class Frame:
     depth_m: np.ndarray | None = None
     altitude_m: float | None = None
     index: int | None = None
+    tilt: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         image = self.image
@@ -38,6 +40,8 @@ class Frame:
             raise BadInput(f"A frame's time is {self.time_s!r}. Pass the time of capture in seconds.")
         if self.odometry is not None and not _finite(self.odometry, 3):
             raise BadInput(f"A frame's odometry is {self.odometry!r}. Pass three finite numbers (x, y, yaw), or None.")
+        if self.tilt is not None and not _finite(self.tilt, 2):
+            raise BadInput(f"A frame's tilt is {self.tilt!r}. Pass two finite numbers (pitch, roll), or None.")
         if self.odometry is not None:  # a copy, since a caller may update its own in place
             object.__setattr__(self, "odometry", tuple(map(float, self.odometry)))
 

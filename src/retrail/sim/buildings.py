@@ -39,13 +39,20 @@ def building(
 
     Another `layout_seed` gives another building with the same textures and the same kinds of furniture.
     """
+    return furnished(seed, *blueprint(seed, size_m, open_air, layout_seed))
+
+
+def blueprint(
+    seed: int, size_m: float | None = None, open_air: bool | None = None, layout_seed: int | None = None
+) -> tuple[list[Rect], list[Door], Rect, bool]:
+    """That building's rooms, doors and extent, and whether it is open to the sky."""
     style = np.random.default_rng([seed, 2])
     layout = np.random.default_rng([seed if layout_seed is None else layout_seed, 3])
     open_air = bool(style.random() < 0.25) if open_air is None else open_air
     side = style.uniform(12, 19) * (1.4 if open_air else 1) if size_m is None else size_m
     extent = (0.0, 0.0, side * 1.15, side / 1.15)
     rooms = _divide(layout, extent, style.uniform(8, 16) if open_air else style.choice([5.0, 6.0, 7.0, 10.0]))
-    return furnished(seed, rooms, _doors(layout, rooms), extent, open_air)
+    return rooms, _doors(layout, rooms), extent, open_air
 
 
 def corridor_loop(seed: int, length_m: float = 150.0) -> tuple[Scene, np.ndarray]:
