@@ -60,7 +60,9 @@ class CruiserShelf(Shelf):
 def running_cockpit(folder, patience_s=PATIENCE_S):
     (folder / "hall.route").touch()
     link, shelf = Bench(), CruiserShelf(folder)
-    session = Session(link, Robot(guards=Guards(max_accel=50, max_yaw_accel=50, command_life_s=patience_s)), shelf)
+    session = Session(
+        link, Robot(guards=Guards(max_accel=50, max_yaw_accel=50, command_life_s=min(patience_s, 2))), shelf
+    )
     with (
         patch.multiple("retrail.drive.control", HEARTBEAT_LIFE_S=patience_s, MANUAL_LIFE_S=patience_s),
         patch("retrail.drive.cockpit.server.MAX_LAG_S", patience_s),
