@@ -109,6 +109,35 @@ def test_of_a_supervised_run_only_the_takeovers_are_learned_and_they_weigh_more(
     assert not set(examples.held_out) & set(examples.training)
 
 
+OWN_PILOT = """
+from retrail import Command, Status, Step
+
+class Straight:
+    def __init__(self, speed, log):
+        assert (log / "log.csv").exists()
+        self.speed = speed
+
+    def step(self, frame, applied=None):
+        return Step(Command(self.speed), Status.DRIVING)
+"""
+
+
+def test_the_benchmark_scores_a_users_own_pilot_beside_ours(capsys, model, short_log, tmp_path):
+    (tmp_path / "straight_lane.py").write_text(OWN_PILOT)
+    shutil.copytree(short_log, tmp_path / "robot/train")
+    (tmp_path / "robot/retrail").mkdir()
+    shutil.copy(model, tmp_path / "robot/retrail/model.onnx")
+    (tmp_path / "robot/retrail/training.json").write_text("{}")
+    bench = "bench", "lane", "--folder", tmp_path, "--row", "late", "--trials", 1, "--json", "--method"
+    own = f"{tmp_path}/straight_lane.py:Straight"
+
+    code, out, _ = run_cli(capsys, *bench, own, "--method", "retrail")
+
+    assert code == 0
+    assert {name: row["departures"] for name, row in json.loads(out)["late"].items()} == {own: 1, "retrail": 0}
+    assert "no method 'best'" in run_cli(capsys, *bench, "best")[2]
+
+
 def test_the_benchmarks_parts_share_no_frame(short_log, tmp_path):
     split_log(open_recording(short_log), tmp_path, whole_runs=False)
 

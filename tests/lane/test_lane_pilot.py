@@ -8,6 +8,8 @@ import pytest
 
 from retrail import BadInput, Command, Frame, LanePilot, Status, Vehicle
 from retrail.lane.donkey import DonkeyPart
+from retrail.lane.ground import Ground
+from retrail.lane.views import aim_distance, rejoining_turns
 from retrail.sim.lane.demonstration import ROBOT
 from retrail.sim.lane.trials import Conditions, run_trial
 from retrail.sim.render import Eye, render
@@ -79,6 +81,15 @@ def test_with_delay_it_takes_a_later_turn_of_the_horizon(model):
 
     assert pilot.step(Frame(view(0.2), 0.0)).command.yaw_rate == pytest.approx(turns[3])
     assert abs(turns[3] - turns[0]) > 0.01
+
+
+def test_a_slight_shift_is_corrected_gently_and_a_wide_one_in_full():
+    ground, left = Ground(0.75), np.array([0.2, 2.5])
+    pursuit = -2 * ground.pace / aim_distance(ground) * np.sin(np.arctan2(left, aim_distance(ground)))
+
+    slight, wide = rejoining_turns(ground, left, 0 * left)[:, 0] / pursuit
+
+    assert 0 < slight < 0.3 < 0.95 < wide <= 1
 
 
 def test_a_stick_is_a_share_of_the_vehicles_tightest_turn_and_right_is_positive_for_donkey_car(model, tmp_path):

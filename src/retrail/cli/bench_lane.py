@@ -1,6 +1,5 @@
 """`retrail bench lane`."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -15,6 +14,15 @@ def lane(
     names: Annotated[
         list[str] | None, typer.Option("--row", metavar="NAME", help="Run only this row. May be repeated.")
     ] = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--method",
+            metavar="NAME",
+            help="Drive only this: retrail, donkey, paper, paper-grey, paper-recoveries, or your own module:Class. "
+            "May be repeated.",
+        ),
+    ] = None,
     trials: Annotated[
         int | None, typer.Option(min=1, max=100_000, help="Laps or starts a row.  [default: 100]")
     ] = None,
@@ -25,9 +33,7 @@ def lane(
     donkey: Annotated[
         Path | None, typer.Option(metavar="PYTHON", help="The Python of an environment with Donkey Car and tf2onnx.")
     ] = None,
-    donkey_minutes: Annotated[
-        float | None, typer.Option(min=0, help="End Donkey Car's training after this much processor time.")
-    ] = None,
+    first_track: Annotated[int, typer.Option(min=0, max=999_995, help="The first of the five tracks' seeds.")] = 0,
     data: Data = USUAL_DATA,
     folder: Annotated[Path, typer.Option(help="Where logs, models and trials are kept, so that a run resumes.")] = Path(
         "runs/lane"
@@ -35,35 +41,48 @@ def lane(
     workers: Annotated[int | None, typer.Option(min=1, help="Processes.  [default: one for each core]")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Lane following beside the paper's recipe and Donkey Car. All of it takes about two core-hours."""
+    """Lane following beside the paper's recipe and Donkey Car. All of it takes about one and a half core-hours."""
     require_extra("train", "torch", "onnx", "safetensors")
     from retrail.bench.lane import driving, offline
-    from retrail.bench.lane.contenders import OURS, Workshop
+    from retrail.bench.lane.contenders import DONKEY, OURS, Workshop
+    from retrail.bench.policies import is_own_policy
 
     known = [*driving.ROWS, *offline.ROWS]
     if unknown := set(names or ()) - set(known):
         raise BadInput(f"There is no row {min(unknown)!r}. The rows are: {', '.join(known)}.")
-    limit_s = math.inf if donkey_minutes is None else 60 * donkey_minutes
-    shop = Workshop(folder / "quick" if quick else folder, data, quick, donkey, limit_s, options.tell)
-    if donkey is None:
+    _check_methods(methods or [])
+    folder = folder / ("quick" * quick) / (f"from-track-{first_track}" if first_track else "")
+    shop = Workshop(folder, data, quick, donkey, first_track, options.tell)
+    if donkey is None and DONKEY in (methods or [DONKEY]):
         options.tell("Donkey Car is left out unless it was trained here before. To add it, give --donkey.")
     figures: dict[str, dict[str, Any]] = {}
-    for name in names or known:
+    for name in names or (driving.ROWS if methods else known):
         if name == "logs" and not data.is_dir():
             options.tell(f"Skipping logs: they are not at {data}; give --data.")
             continue
         figures[name] = offline.ROWS[name](shop) if name in offline.ROWS else {}
-        for contender in driving.ROWS[name].contenders if name in driving.ROWS else ():
+        for contender in methods or driving.ROWS[name].contenders if name in driving.ROWS else ():
             if shop.can_have(driving.ROWS[name].body, contender):
-                count = (contender != OURS and baseline_trials) or trials or (4 if quick else 100)
+                baseline = contender != OURS and not is_own_policy(contender)
+                count = (baseline and baseline_trials) or trials or (4 if quick else 100)
                 running = driving.run_row(shop, name, contender, count, workers)
-                figures[name][contender] = driving.figures(
-                    list(options.progress(running, f"{name}, {contender}", count))
-                )
+                records = list(options.progress(running, f"{name}, {contender}", count))
+                figures[name][contender] = driving.figures(records)
         if not as_json:
             options.show("\n".join([name, *(f"  {part:17} {_in_words(row)}" for part, row in figures[name].items())]))
     if as_json:
         options.print_json(figures)
+
+
+def _check_methods(methods: list[str]) -> None:
+    from retrail.bench.lane.contenders import CONTENDERS
+    from retrail.bench.policies import is_own_policy, policy_class
+
+    for method in methods:
+        if is_own_policy(method):
+            policy_class(method)
+        elif method not in CONTENDERS:
+            raise BadInput(f"There is no method {method!r}. Give one of {', '.join(CONTENDERS)}, or module:Class.")
 
 
 def _in_words(row: dict[str, Any]) -> str:

@@ -67,6 +67,8 @@ def train(
             sign = f" Its sign: {log.details['sign']}." if "sign" in log.details else ""
             options.tell(f"{log.path}: {log.kind}, {log.count} frames, turns in {log.turn_unit}.{sign}")
             options.tell_problems(log)
+            if log.times_guessed:
+                options.tell(f"Its frames are taken to be {log.options.fps:g} a second. If they are not, give --fps.")
 
     settings = Settings(recipe is Recipe.PAPER, grey, camera, start_from, steps, seed)
     about = train_lane(logs, output, settings, report, options.progress, tell_what_was_read)

@@ -33,8 +33,13 @@ class Move:
     haste: float
 
 
-def fit_ground(moves: list[Move], aspect: float, unit: TurnUnit, camera: Camera, usual_speed: float) -> Ground:
-    """What `camera` states is kept. With too little to track, the rest is assumed, and `measured` is False."""
+def fit_ground(
+    moves: list[Move], aspect: float, unit: TurnUnit, camera: Camera, usual_speed: float, timed: bool = True
+) -> Ground:
+    """What `camera` states is kept. With too little to track, the rest is assumed, and `measured` is False.
+
+    Unless `timed`, the seconds between frames are a guess, so a turn in rad/s says nothing of the lens.
+    """
     fov_deg = min(camera.fov_deg or Ground.fov_deg, _WIDEST_DEG)
     assumed = Ground(
         aspect, fov_deg, camera.pitch_deg or Ground.pitch_deg, turn_gain=2 if unit is TurnUnit.STICK else 1
@@ -48,7 +53,7 @@ def fit_ground(moves: list[Move], aspect: float, unit: TurnUnit, camera: Camera,
     ground = replace(assumed, pace=0.0)
     for search in (True, False):
         gain = turns.gain(ground)
-        if gain and unit is TurnUnit.RAD_PER_S and camera.fov_deg is None:  # a known turn shows the lens
+        if gain and timed and unit is TurnUnit.RAD_PER_S and camera.fov_deg is None:  # a known turn shows the lens
             fov_deg = 2 * math.degrees(math.atan(0.5 / ground.focal / gain))
             ground = replace(ground, fov_deg=min(max(fov_deg, _NARROWEST_DEG), _WIDEST_DEG))
         ground, explained = floor.fit(ground, turns.of_moves(ground), search, pitch_known=bool(camera.pitch_deg))

@@ -11,6 +11,7 @@ HORIZON_S = (0.0, 0.1, 0.2, 0.35, 0.55)
 _NEAREST_AIM, _SOONEST_AIM_S = 2.5, 0.6  # camera heights, and seconds
 _WIDEST_SHIFT, _WIDEST_SHARE = 2.3, 0.65  # camera heights or, if that is more, a share of the distance to the aim
 _WIDEST_TURN = math.radians(38)
+_LEEWAY, _LEEWAY_SHARE = 1.2, 0.85  # camera heights, and how much of a small shift goes uncorrected
 _SHAKE = 0.012  # picture widths
 
 
@@ -33,10 +34,14 @@ def aim_distance(ground: Ground) -> float:
 
 
 def rejoining_turns(ground: Ground, left: np.ndarray, turned: np.ndarray) -> np.ndarray:
-    """Pure pursuit of the path, from `left` of it and `turned` from it, played forward over the horizon."""
+    """Pure pursuit of the path, from `left` of it and `turned` from it, played forward over the horizon.
+
+    A driver takes another line on each lap and lets it be, so a small shift is corrected only gently.
+    """
     aim, turns = aim_distance(ground), []
     for step_s in np.diff(HORIZON_S, append=0):
-        rate = -2 * ground.pace / aim * np.sin(np.arctan2(left, aim) + turned)
+        minded = left * (1 - _LEEWAY_SHARE * np.exp(-((left / _LEEWAY) ** 2)))
+        rate = -2 * ground.pace / aim * np.sin(np.arctan2(minded, aim) + turned)
         turns.append(rate / ground.turn_gain)
         left, turned = left + ground.pace * np.sin(turned + rate * step_s / 2) * step_s, turned + rate * step_s
     return np.stack(turns, axis=-1)

@@ -23,6 +23,7 @@ from retrail.sim.buildings import TEST_SEEDS, TUNING_SEEDS
 from retrail.sim.lane.demonstration import CAR, ROBOT, Body, Demonstration
 
 OURS, DONKEY, PAPER, GREY, RECOVERIES = "retrail", "donkey", "paper", "paper-grey", "paper-recoveries"
+CONTENDERS = OURS, DONKEY, PAPER, GREY, RECOVERIES
 BODIES = {"robot": ROBOT, "car": CAR}
 REAL_LOGS = ("jetbot", "donkey_v2", "donkey_official")
 _SCRIPT = Path(__file__).with_name("donkey_script.py")
@@ -30,18 +31,18 @@ _SCRIPT = Path(__file__).with_name("donkey_script.py")
 
 @dataclass(frozen=True)
 class Workshop:
-    """Donkey Car's training ends by itself, or else at the first epoch past `donkey_limit_s` of processor time."""
+    """`first_track` is the first of the five tracks' seeds. Each choice of tracks needs a `folder` of its own."""
 
     folder: Path
     data: Path
     quick: bool = False
     donkey_python: Path | None = None
-    donkey_limit_s: float = float("inf")
+    first_track: int = 0
     tell: Callable[[str], None] = print
 
     @property
     def seeds(self) -> range:
-        return TUNING_SEEDS[:2] if self.quick else TEST_SEEDS[:5]
+        return TUNING_SEEDS[self.first_track :][:2] if self.quick else TEST_SEEDS[self.first_track :][:5]
 
     def log(self, name: str, part: str = "train") -> Path:
         """`name` is a body or a real log. `part` is train or test, or for a body also recoveries."""
@@ -68,7 +69,7 @@ class Workshop:
             self.tell(f"Training {contender} on {log}")
             folder.mkdir(exist_ok=True)
             if contender == DONKEY:
-                self.run_donkey("train", source / TABLE, folder, *full_sticks(log), self.donkey_limit_s)
+                self.run_donkey("train", source / TABLE, folder, *full_sticks(log))
             else:
                 flags = {OURS: [], PAPER: ["--recipe", "paper"], GREY: ["--recipe", "paper", "--grey"]}
                 more = [self.log(log, "recoveries"), *flags[PAPER]] if contender == RECOVERIES else flags[contender]

@@ -1,6 +1,6 @@
 """Donkey Car's side of the benchmark. It runs in Donkey Car's own environment, and so imports nothing of retrail's.
 
-python donkey_script.py train LOG.csv FOLDER FULL_TURN FULL_SPEED LIMIT_S
+python donkey_script.py train LOG.csv FOLDER FULL_TURN FULL_SPEED
 python donkey_script.py time FOLDER LOG.csv
 """
 
@@ -40,19 +40,17 @@ def rows_of(log: Path) -> list[tuple[np.ndarray, float, float]]:
 
 
 class Stopwatch(tf.keras.callbacks.Callback):
-    """Notes the processor time at each epoch's end, and ends training at the first that is past the limit."""
+    """Notes the processor time at each epoch's end."""
 
-    def __init__(self, limit_s: float) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.limit_s, self.started_s, self.epochs_s, self.cut_short = limit_s, time.process_time(), list[float](), False
+        self.started_s, self.epochs_s = time.process_time(), list[float]()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.epochs_s.append(time.process_time() - self.started_s)
-        if self.epochs_s[-1] > self.limit_s and not self.model.stop_training:
-            self.model.stop_training = self.cut_short = True
 
 
-def train(log: str, folder: str, full_turn: str, full_speed: str, limit_s: str) -> None:
+def train(log: str, folder: str, full_turn: str, full_speed: str) -> None:
     """`donkey train` with its defaults, on a tub in which `full_turn` and `full_speed` are a stick's full travel."""
     import tf2onnx
 
@@ -68,12 +66,12 @@ def train(log: str, folder: str, full_turn: str, full_speed: str, limit_s: str) 
         # On a short log, five epochs are so few updates that it would stop before it has left the constant guess.
         updates_per_epoch = len(rows) * settings.TRAIN_TEST_SPLIT / settings.BATCH_SIZE
         settings.EARLY_STOP_PATIENCE = max(settings.EARLY_STOP_PATIENCE, round(PATIENCE_UPDATES / updates_per_epoch))
-        watch, fit = Stopwatch(float(limit_s)), tf.keras.Model.fit
+        watch, fit = Stopwatch(), tf.keras.Model.fit
         tf.keras.Model.fit = lambda model, callbacks, **rest: fit(model, callbacks=[*callbacks, watch], **rest)
         history = training.train(settings, tub_path, str(out / "linear.h5"), "linear")
     best = tf.keras.models.load_model(out / "linear.h5", compile=False)
     tf2onnx.convert.from_keras(best, opset=13, output_path=str(out / "linear.onnx"))
-    about = {"version": donkeycar.__version__, "epochs_s": watch.epochs_s, "cut_short": watch.cut_short}
+    about = {"version": donkeycar.__version__, "epochs_s": watch.epochs_s}
     (out / "training.json").write_text(json.dumps({**about, "history": history}))
 
 

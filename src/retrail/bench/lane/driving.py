@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from retrail.bench.lane.contenders import BODIES, DONKEY, GREY, OURS, PAPER, RECOVERIES, DonkeyPilot, Workshop
+from retrail.bench.policies import is_own_policy, make_policy
 from retrail.bench.statistics import rate
 from retrail.bench.sweep import Record, sweep
 from retrail.lane.pilot import LanePilot
@@ -33,16 +34,24 @@ ROWS = {
 
 
 def run_row(shop: Workshop, name: str, contender: str, trials: int, workers: int | None) -> Iterator[Record]:
-    model = shop.model(ROWS[name].body, contender)
-    journal = model.with_name(f"{name}-{hashlib.sha256(model.read_bytes()).hexdigest()[:8]}.jsonl")
-    return sweep(partial(_trial, name, contender, model, shop.seeds), range(trials), journal, workers)
+    body = ROWS[name].body
+    if is_own_policy(contender):  # its weights may have changed unseen, so no trial of it is kept
+        taught, journal = shop.log(body), None
+    else:
+        taught = shop.model(body, contender)
+        journal = taught.with_name(f"{name}-{hashlib.sha256(taught.read_bytes()).hexdigest()[:8]}.jsonl")
+    return sweep(partial(_trial, name, contender, taught, shop.seeds), range(trials), journal, workers)
 
 
-def _trial(name: str, contender: str, model: Path, seeds: Sequence[int], number: int) -> Record:
+def _trial(name: str, contender: str, taught: Path, seeds: Sequence[int], number: int) -> Record:
+    """`taught` is the contender's model or, for a user's own pilot, the log that the others were trained on."""
     row, seed = ROWS[name], seeds[number % len(seeds)]
     body = BODIES[row.body]
     speed = body.speed * row.conditions.haste
-    pilot = DonkeyPilot(model, body, speed) if contender == DONKEY else LanePilot(model, body.vehicle, speed)
+    if is_own_policy(contender):
+        pilot = make_policy(contender, camera=body.camera, vehicle=body.vehicle, speed=speed, log=taught)
+    else:
+        pilot = DonkeyPilot(taught, body, speed) if contender == DONKEY else LanePilot(taught, body.vehicle, speed)
     return asdict(run_trial(pilot, body, body.track(seed), row.conditions, np.random.default_rng([seed, number, 22])))
 
 

@@ -52,7 +52,6 @@ def _donkey_training(shop: Workshop, log: str) -> Figures:
     return {
         "donkey_epochs": len(run["epochs_s"]),
         "donkey_best_s": run["epochs_s"][int(np.argmin(run["history"]["val_loss"]))],
-        "donkey_cut_short": run["cut_short"],
     }
 
 

@@ -14,11 +14,20 @@ from retrail.recordings import TurnUnit
 from retrail.train.lane.examples import Examples
 from retrail.train.lane.network import as_floats
 
-_VIEWS = 1536
-_ON_PATH_SHARE = 0.35
-_DECOY_SHARE = 0.5
+_VIEWS, _ON_PATH_VIEWS = 1280, 256
 _PLAIN_SHARE, _UNDERFOOT_SHARE = 0.25, 0.25  # of the fillings
-_OCCLUDERS = 1.5  # a picture
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The shares of pictures that stay on the path and that get another warp's gaps, and the occluders a picture."""
+
+    on_path: float
+    decoys: float
+    occluders: float
+
+
+HARD, GENTLE = Mix(0.35, 0.5, 1.5), Mix(0.7, 0.15, 0.4)
 
 
 @dataclass(frozen=True)
@@ -35,9 +44,10 @@ class Batch:
 class Batches:
     def __init__(self, examples: Examples, ground: Ground, size: tuple[int, int], rng: np.random.Generator) -> None:
         self._examples, self._rng, self._size = examples, rng, size
+        self.mix = HARD
         self._horizon = 2 * ground.horizon / ground.aspect  # from -1 at the top to 1
         body_from = body_edge(examples.pictures(rng.choice(examples.training, 300)))
-        self._on_path = np.arange(_VIEWS) < _ON_PATH_SHARE * _VIEWS
+        self._on_path = np.arange(_VIEWS) < _ON_PATH_VIEWS
         reach = np.where(self._on_path, 0.02, np.minimum(rng.uniform(0.3, 1.6, _VIEWS), 1))
         views = random_views(ground, size, reach, body_from, rng)
         pixels = (views.source + 1) * np.array(examples.size, np.float32) / 2 - np.float32(0.5)
@@ -52,14 +62,14 @@ class Batches:
     def moved(self, places: np.ndarray, mirror: bool = False) -> Batch:
         """The samples at `places`, each from a random view."""
         rng, count, stick = self._rng, len(places), self._examples.unit is TurnUnit.STICK
-        originals, views = self._examples.pictures(places), rng.integers(_VIEWS, size=count)
+        originals, views = self._examples.pictures(places), self._views(count)
         warped = [
             cv2.remap(picture, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             for picture, (whole, fraction) in zip(originals, (self._maps[view] for view in views), strict=True)
         ]
         pictures = as_floats(torch.from_numpy(np.array(warped))).contiguous()
         # The part that a warp cannot show would give its label away, so the parts of other warps are hidden as well.
-        decoys = rng.integers(_VIEWS, size=count) * (rng.random(count) < _DECOY_SHARE)
+        decoys = self._views(count) * (rng.random(count) < self.mix.decoys)
         pictures = torch.lerp(self._filling(originals), pictures, self._shown[views] * self._shown[decoys])
         turns = self._turns[places] + self._rejoining[views] * (1 if stick else self._haste[places, None])
         turns = turns.clip(-1, 1) if stick else turns
@@ -67,6 +77,10 @@ class Batches:
         pictures[:half], turns[:half] = pictures[:half].flip(3), -turns[:half]
         columns = np.arange(count) < half, turns, self._haste[places] - 1, self._on_path[views]
         return Batch(pictures, *(torch.from_numpy(values).float() for values in columns))
+
+    def _views(self, count: int) -> np.ndarray:
+        on, off = self._rng.integers([[0], [_ON_PATH_VIEWS]], [[_ON_PATH_VIEWS], [_VIEWS]], (2, count))
+        return np.where(self._rng.random(count) < self.mix.on_path, on, off)
 
     def _filling(self, originals: np.ndarray) -> Tensor:
         """What may lie beside the lane: plain floor, more of the floor underfoot, or more of the verge."""
@@ -95,7 +109,8 @@ class Batches:
 
     def crowded(self, pictures: Tensor, anywhere: bool = False) -> Tensor:
         """Stand blocks of colour in the distance and at the sides, as people and things will."""
-        rng, count, pixels = self._rng, round(_OCCLUDERS * len(pictures) * (5 if anywhere else 1)), pictures.numpy()
+        rng, pixels = self._rng, pictures.numpy()
+        count = round(len(pictures) * (7.5 if anywhere else self.mix.occluders))
         middle, width = rng.uniform(-1, 1, count), rng.uniform(0.02, 0.22, count)
         foot = max(self._horizon, -1) + rng.random(count) * (1.5 if anywhere else 0.15 + 0.5 * np.abs(middle))
         edges = np.array([middle - width, foot - rng.uniform(0.1, 1.2, count), middle + width, foot]).T

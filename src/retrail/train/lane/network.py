@@ -26,7 +26,7 @@ def as_floats(pictures: Tensor) -> Tensor:
 
 
 class LaneNetwork(Steering):
-    """Four million multiply-adds on 64x48 pictures. With no batch norm, its ONNX file holds these very weights."""
+    """Four million multiply-adds a 64x48 picture. With no batch norm, its ONNX file holds these very weights."""
 
     FEATURES = 96
 
@@ -40,23 +40,24 @@ class LaneNetwork(Steering):
         self.if_mirrored = nn.Parameter(torch.zeros(128))
         for layer in [*self.convolutions, *self.hidden]:
             nn.init.kaiming_normal_(layer.get_parameter("weight"), a=0.5)
-        self.convolutions[0].get_parameter(
-            "weight"
-        ).data *= 0.3  # or a short training leaves these filters mostly noise
+        first = self.convolutions[0].get_parameter("weight")
+        first.data *= 0.3  # or a short training leaves these filters mostly noise
         nn.init.normal_(self.out.weight, std=0.01)
 
-    def features(self, pictures: Tensor, mirrored: Tensor | None = None) -> Tensor:
+    def features(self, pictures: Tensor, mirrored: Tensor) -> Tensor:
         x = pictures - pictures.mean((2, 3), keepdim=True)
         x = x / ((x * x).mean((1, 2, 3), keepdim=True) + 2e-4).sqrt()
         for convolution in self.convolutions:
             x = convolution(x).relu_()
-        x = self.hidden[0](x.flatten(1))
-        if mirrored is not None:
-            x = x + mirrored[:, None] * self.if_mirrored
+        x = self.hidden[0](x.flatten(1)) + mirrored[:, None] * self.if_mirrored
         return self.hidden[1](x.relu()).relu()
 
     def answer(self, pictures: Tensor) -> Tensor:
-        return self.out(self.features(pictures))
+        """The mean of the answers to the picture and to its mirror image, whose errors partly cancel."""
+        blank = 0 * pictures[:, 0, 0, 0]  # a constant would be folded into `if_mirrored`, which --from reads by name
+        mirrored = torch.cat([blank, blank + 1])
+        plain, mirror = self.out(self.features(torch.cat([pictures, pictures.flip(3)]), mirrored)).chunk(2)
+        return torch.cat([plain[:, :-2] - mirror[:, :-2], plain[:, -2:] + mirror[:, -2:]], dim=1) / 2
 
 
 class PilotNet(Steering):

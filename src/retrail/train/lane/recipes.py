@@ -15,7 +15,7 @@ from retrail.core.camera import Camera
 from retrail.lane.ground_fit import fit_ground
 from retrail.lane.views import HORIZON_S
 from retrail.recordings import TurnUnit
-from retrail.train.lane.batches import Batches
+from retrail.train.lane.batches import GENTLE, Batches
 from retrail.train.lane.examples import Examples
 from retrail.train.lane.network import LaneNetwork, PilotNet, Steering, as_floats
 from retrail.train.trainer import Losses, Trainer, mixed_precision
@@ -45,9 +45,13 @@ class Recipe(ABC):
     network: Steering
     about: dict[str, Any]
     usual_steps: int
+    FINISHING_SHARE = 0.0
 
     @abstractmethod
     def fit(self, steps: int, after_step: AfterStep) -> None: ...
+
+    def finish(self, steps: int, after_step: AfterStep) -> None:  # noqa: B027 - the paper has no such stage
+        """The last `FINISHING_SHARE` of the updates, made once the held-out error is known."""
 
     def recovery_error(self) -> float | None:
         """The root mean square error on held-out frames seen from off the path, if the recipe learns those."""
@@ -57,14 +61,16 @@ class Recipe(ABC):
 class Recovering(Recipe):
     SIZES = ((80, 60), (64, 48))
     BATCH, STRANGE = 114, 14
+    FINISHING_SHARE = 0.2
 
     def __init__(self, examples: Examples, camera: Camera, rng: np.random.Generator) -> None:
-        self._examples, self._rng = examples, rng
-        self.ground = fit_ground(examples.moves(), examples.aspect, examples.unit, camera, examples.speeds[1])
+        self._examples, self._rng, self._places = examples, rng, examples.training
+        timed = not any(log.times_guessed for log in examples.logs)
+        self.ground = fit_ground(examples.moves(), examples.aspect, examples.unit, camera, examples.speeds[1], timed)
         self._batches = Batches(examples, self.ground, self.SIZES[-1], rng)
         self.off_path = self._batches.moved(rng.choice(examples.held_out, 512))
         self.network: LaneNetwork = LaneNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.usual_steps = int(np.clip(18 * len(examples.training) // self.BATCH, 600, 1500))
+        self.usual_steps = int(np.clip(20 * len(examples.training) // self.BATCH, 750, 1600))
         self.about = {
             "recipe": "recovering",
             "horizon_s": HORIZON_S,
@@ -77,13 +83,18 @@ class Recovering(Recipe):
     def fit(self, steps: int, after_step: AfterStep) -> None:
         Trainer(self.network, steps, rate=4e-3).run(self._losses, lambda step, _: after_step(step))
 
+    def finish(self, steps: int, after_step: AfterStep) -> None:
+        """A short log cannot spare its held-out stretches, so they are learned too, among views like the real ones."""
+        self._places, self._batches.mix = np.concatenate([self._places, self._examples.held_out]), GENTLE
+        Trainer(self.network, steps, rate=1.5e-3, decay_share=0.9).run(self._losses, lambda step, _: after_step(step))
+
     def _losses(self) -> Losses:
         batches, count = self._batches, self.BATCH
-        batch = batches.moved(self._rng.choice(self._examples.training, count), mirror=True)
+        batch = batches.moved(self._rng.choice(self._places, count), mirror=True)
         pictures = torch.cat([batch.pictures, batches.strange(batch.pictures[-self.STRANGE :])])
         pictures = batches.relit(batches.crowded(pictures)).contiguous(memory_format=torch.channels_last)
         with mixed_precision(CPU):
-            features = self.network.features(pictures, torch.cat([batch.mirrored, batch.mirrored[: self.STRANGE] * 0]))
+            features = self.network.features(pictures, torch.cat([batch.mirrored, torch.randint(2, [self.STRANGE])]))
         answers = self.network.out(features.float())
         turn_errors = (answers[:count, :-2] - batch.turns / self.about["turn_scale"]).square()
         strange = (torch.arange(len(answers)) >= count).float()

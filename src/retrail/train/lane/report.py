@@ -30,9 +30,9 @@ def write_report(
     turns: np.ndarray,
 ) -> None:
     """`turns` are the model's on the held-out samples."""
-    figure = Figure(figsize=(13, 13), layout="constrained")
-    words, charts, trace, worst, saliency, views, filters = np.ravel(
-        figure.subfigures(7, 1, squeeze=False, height_ratios=[1.0, 2.2, 1.7, 1.7, 1.5, 1.6, 0.9])
+    figure = Figure(figsize=(13, 14), layout="constrained")
+    words, charts, trace, worst, saliency, views, filters, responses = np.ravel(
+        figure.subfigures(8, 1, squeeze=False, height_ratios=[1.0, 2.2, 1.7, 1.7, 1.5, 1.6, 0.9, 0.8])
     )
     words.text(0.01, 0.95, title, size=15, weight="bold", va="top", parse_math=False)
     words.text(0.01, 0.68, "\n".join(fill(line, 170) for line in findings(about)), size=9.5, va="top", parse_math=False)
@@ -62,6 +62,7 @@ def write_report(
         _draw_row(views, "Views made from beside the path. The floor should look flat", pictures, captions)
     weights = recipe.network.convolutions[0].get_parameter("weight").detach().permute(0, 2, 3, 1).numpy()
     _draw_row(filters, "The first layer's filters", [0.5 + 0.5 * w / np.abs(w).max() for w in weights])
+    _draw_responses(responses, recipe, examples)
     with atomic_path(path) as draft:
         figure.savefig(draft, dpi=90)
 
@@ -78,8 +79,9 @@ def _draw_trace(part: SubFigure, examples: Examples, taught: np.ndarray, turns: 
 
 def _draw_worst(part: SubFigure, examples: Examples, taught: np.ndarray, turns: np.ndarray) -> None:
     chosen: list[int] = []
+    apart = min(_APART_FRAMES, len(turns) // (4 * _SHOWN))
     for place in np.argsort(-np.abs(turns - taught)):
-        if len(chosen) < _SHOWN and all(abs(place - other) > _APART_FRAMES for other in chosen):
+        if len(chosen) < _SHOWN and all(abs(place - other) > apart for other in chosen):
             chosen.append(place)
     rows, several = examples.rows[examples.held_out[chosen]], len(examples.logs) > 1
     captions = [
@@ -99,6 +101,15 @@ def _draw_saliency(part: SubFigure, recipe: Recipe, examples: Examples) -> None:
         heat = (heat / (heat.max() + 1e-12))[..., None] ** 1.5
         overlays.append((1 - heat) * picture.mean(axis=2, keepdims=True) / 300 + heat * (1.0, 0.3, 0.0))
     _draw_row(part, "Saliency: the pixels that change the turn most", overlays)
+
+
+def _draw_responses(part: SubFigure, recipe: Recipe, examples: Examples) -> None:
+    picture = prepared(examples.pictures(examples.held_out[:1])[0], recipe.SIZES)
+    responses: list[np.ndarray] = []
+    first = recipe.network.convolutions[0]
+    with first.register_forward_hook(lambda _, __, maps: responses.extend(maps[0].numpy().copy())), torch.no_grad():
+        recipe.network(torch.from_numpy(picture[None]))
+    _draw_row(part, "What each of them finds in one frame", responses)
 
 
 def _draw_row(part: SubFigure, title: str, pictures: list[np.ndarray], captions: list[str] | None = None) -> None:

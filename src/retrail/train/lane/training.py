@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,8 +60,12 @@ def train_lane(
         if earlier and settings.start_from:
             _take_weights(recipe, settings.start_from)
             recipe.about["turn_scale"] = earlier.about["turn_scale"]
-        checks = _fit(recipe, examples, settings.steps or recipe.usual_steps, watch)
+        steps = settings.steps or recipe.usual_steps
+        finishing, ticks = int(recipe.FINISHING_SHARE * steps), iter(watch(range(steps), "Training", steps))
+        checks = _fit(recipe, examples, steps - finishing, ticks)
         answers, turns = answers_at(recipe, examples, examples.held_out), examples.rows["turn"]
+        recipe.finish(finishing, lambda _: next(ticks))
+        next(ticks, None)
         about = {
             **recipe.about,
             "turn_unit": str(examples.unit),
@@ -71,7 +75,7 @@ def train_lane(
             "continued_from": settings.start_from and settings.start_from.name,
             "samples": len(np.unique(examples.training)),
             "held_out_samples": len(examples.held_out),
-            "steps": checks[-1].step,
+            "steps": steps,
             "held_out_error": _error(answers[:, 0], turns[examples.held_out]),
             "constant_error": _error(turns[examples.training].mean(), turns[examples.held_out]),
             "training_s": round(time.monotonic() - started_s, 1),
@@ -101,18 +105,16 @@ def _earlier_model(settings: Settings, logs: Sequence[Recording]) -> LaneModel |
 def _take_weights(recipe: Recipe, path: Path) -> None:
     stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(path).graph.initializer}
     for name, weight in recipe.network.named_parameters():
-        if name in stored and stored[name].shape == weight.shape:
-            weight.data.copy_(torch.tensor(stored[name]))
-        elif name != "if_mirrored":
+        if name not in stored or stored[name].shape != weight.shape:
             raise BadInput(f"{path} holds another network than this retrail trains. Leave out --from.")
+        weight.data.copy_(torch.tensor(stored[name]))
 
 
-def _fit(recipe: Recipe, examples: Examples, steps: int, watch: Watch) -> list[Check]:
+def _fit(recipe: Recipe, examples: Examples, steps: int, ticks: Iterator[Any]) -> list[Check]:
     """Train, and leave the network as it was at its best check."""
     checks: list[Check] = []
     best: dict[str, torch.Tensor] = {}
     parts = [places[:: 1 + len(places) // _CHECKED_FRAMES] for places in (examples.training, examples.held_out)]
-    ticks = iter(watch(range(steps), "Training", steps))
 
     def after_step(step: int) -> None:
         next(ticks)
@@ -125,7 +127,6 @@ def _fit(recipe: Recipe, examples: Examples, steps: int, watch: Watch) -> list[C
                 best.update(copy.deepcopy(recipe.network.state_dict()))
 
     recipe.fit(steps, after_step)
-    next(ticks, None)
     recipe.network.load_state_dict(best)
     return checks
 

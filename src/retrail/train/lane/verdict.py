@@ -11,6 +11,8 @@ def findings(about: dict[str, Any]) -> list[str]:
     lines = [
         f"Learned from {about['samples']} samples in {about['training_s']:.0f} s. On {about['held_out_samples']} more, "
         f"held out in whole stretches, the turn is off by {error:.3f} ({unit}), and a constant by {constant:.3f}."
+        + " Those were then learned too."
+        * (about["recipe"] != "paper")
     ]
     if (ground := about.get("ground")) and ground["measured"]:
         lines.append(
