@@ -4,11 +4,14 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import cv2
+
+from retrail.core.ranks import own_cores, rank, rank_count
 
 Record = dict[str, Any]
 
@@ -18,18 +21,49 @@ def sweep(
 ) -> Iterator[Record]:
     """Yield each seed's record. `trial` must be importable by other processes, and its records fit for JSON.
 
-    Records are appended to `journal` as they come, and those already there are not run again.
+    Records are appended to `journal` as they come, and those already there are not run again. Under `torchrun` the
+    seeds are dealt out among the processes, each of which yields every record; the first keeps the journal.
     """
-    done = _read(journal) if journal else {}
+    journal = journal if rank() == 0 else None
+    done, board = _read(journal) if journal else {}, _Board() if rank_count() > 1 else None
+    if board:
+        done = {record["seed"]: record for record in board.share("done", list(done.values()), author=0)}
     yield from (done[seed] for seed in seeds if seed in done)
     wanted = [seed for seed in seeds if seed not in done]
-    for seed, result in zip(wanted, _run(trial, wanted, workers or os.cpu_count() or 1), strict=True):
+    results = _run(trial, wanted[rank() :: rank_count()], workers or own_cores())
+    for seed, result in zip(wanted, board.gather(results, len(wanted)) if board else results, strict=True):
         record = {"seed": seed, **result}
         if journal:
             journal.parent.mkdir(parents=True, exist_ok=True)
             with journal.open("a") as file:
                 file.write(json.dumps(record) + "\n")
         yield record
+
+
+class _Board:
+    """Where the processes of one sweep leave their records for each other."""
+
+    _sweeps = count()
+
+    def __init__(self) -> None:
+        from retrail.train.distributed import noticeboard
+
+        self._store, self._name = noticeboard(), f"sweep {next(self._sweeps)}"
+
+    def share(self, key: str, value: Any, author: int) -> Any:
+        if rank() == author:
+            self._store.set(f"{self._name}/{key}", json.dumps(value))
+        return json.loads(self._store.get(f"{self._name}/{key}"))
+
+    def gather(self, own: Iterator[Record], total: int) -> Iterator[Record]:
+        """Everyone's records in order. No process waits for another until its own trials are done."""
+        keys, given = [f"{self._name}/{index}" for index in range(total)], 0
+        for key, record in zip(keys[rank() :: rank_count()], own, strict=True):
+            self._store.set(key, json.dumps(record))
+            while given < total and self._store.check([keys[given]]):
+                yield json.loads(self._store.get(keys[given]))
+                given += 1
+        yield from (json.loads(self._store.get(key)) for key in keys[given:])
 
 
 def _read(journal: Path) -> dict[int, Record]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from retrail.core.errors import BadInput
+from retrail.core.ranks import rank
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -128,7 +129,8 @@ def printable(text: str) -> str:
 
 def show(text: str) -> None:
     """Print a command's result, for a person."""
-    print(printable(text))
+    if rank() == 0:
+        print(printable(text))
 
 
 def tell(text: str) -> None:
@@ -145,7 +147,8 @@ def tell_problems(recording: "Recording") -> None:
 def print_json(value: Any) -> None:
     """Print one line of JSON. NumPy values and paths are welcome; a number that is not finite becomes null."""
     loose = json.dumps(value, default=lambda odd: odd.tolist() if hasattr(odd, "tolist") else str(odd))
-    print(json.dumps(json.loads(loose, parse_constant=lambda _: None)), flush=True)
+    if rank() == 0:
+        print(json.dumps(json.loads(loose, parse_constant=lambda _: None)), flush=True)
 
 
 def progress_bars() -> "Progress":
@@ -161,7 +164,7 @@ def progress_bars() -> "Progress":
         console=Console(stderr=True, markup=False, highlight=False),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
-        disable=not sys.stderr.isatty(),
+        disable=not sys.stderr.isatty() or rank() > 0,
     )
 
 

@@ -12,6 +12,8 @@ from torch import nn
 
 from retrail.core.errors import BadInput
 from retrail.core.files import atomic_path
+from retrail.core.ranks import rank, rank_count, rank_on_machine
+from retrail.train.distributed import average, copy_from_first
 
 Losses = dict[str, torch.Tensor]
 Report = Callable[[int, dict[str, float]], None]
@@ -20,7 +22,7 @@ SMALLEST_MATRIX = 16
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device(f"cuda:{rank_on_machine() % torch.cuda.device_count()}" if torch.cuda.is_available() else "cpu")
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -34,6 +36,8 @@ class Trainer:
 
     The rate warms up, holds, and falls to nothing over the last `decay_share` of the steps, so a run that has not yet
     reached its decay can be resumed with more of them. A `checkpoint` that exists is resumed.
+
+    Under `torchrun`, every process draws its own batch and all make the same update, from the mean gradient.
     """
 
     def __init__(
@@ -58,6 +62,16 @@ class Trainer:
         ]
         if checkpoint is not None and checkpoint.exists():
             self._resume(checkpoint)
+        if rank_count() > 1:
+            self._agree_on_start()
+
+    def _agree_on_start(self) -> None:
+        steps = torch.tensor([self.step, self.step**2], dtype=torch.float64, device=self._trained[0].device)
+        average([steps])
+        if steps[1] - steps[0] ** 2 > 1e-3:
+            raise BadInput(f"The machines have different checkpoints at {self.checkpoint}. Copy one to all of them.")
+        copy_from_first(list(self.model.state_dict().values()))
+        torch.manual_seed(int(torch.randint(2**31, ())) + rank())
 
     def run(self, losses_of_next_batch: Callable[[], Losses], report: Report) -> None:
         """Minimise the sum of the losses. `report` gets the step and their running means after each update."""
@@ -68,7 +82,9 @@ class Trainer:
             self.step += 1
             for name, loss in losses.items():
                 means[name] = 0.98 * means.get(name, loss.item()) + 0.02 * loss.item()
-            if self.checkpoint and (time.monotonic() - saved_at > CHECKPOINT_EVERY_S or self.step == self.steps):
+            due = torch.tensor([float(time.monotonic() - saved_at > CHECKPOINT_EVERY_S)], device=loss.device)
+            copy_from_first([due])  # so that every machine's checkpoint is of the same step
+            if self.checkpoint and (due or self.step == self.steps):
                 self._save(self.checkpoint)
                 saved_at = time.monotonic()
             report(self.step, means)
@@ -76,6 +92,11 @@ class Trainer:
     def _update(self, loss: torch.Tensor) -> None:
         self.model.zero_grad()
         loss.backward()
+        if rank_count() > 1:
+            for weight in self._trained:
+                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+            statistics = [values for name, values in self.model.named_buffers() if ".running_" in name]
+            average([weight.grad for weight in self._trained if weight.grad is not None] + statistics)
         if not nn.utils.clip_grad_norm_(self._trained, 5.0).isfinite():
             return
         for weight, matrix in self._matrices.items():
