@@ -52,8 +52,7 @@ def teach(
         )
         wanted = [(name, old.key_frames[key].index, None) for name, key in old.marks.items()] + wanted
     else:
-        if output.exists() and source.exists() and output.samefile(source):
-            raise BadInput(f"{output} is the recording itself. Give the route another name.")
+        require_free(output, force, inputs=[source])
         recording = options.recording_with_flags(source, fps, topic)
         camera = options.camera_with_flags(recording.camera, *flags)
         route = teaching.teach(
@@ -132,9 +131,7 @@ def locate(
 
     route, recording = Route.load(route_file), options.recording_with_flags(source, fps, topic)
     if video:
-        require_free(video, force)
-        if video.exists() and (video.samefile(source) or video.samefile(route_file)):
-            raise BadInput(f"{video} is one of the inputs. Give the video another name.")
+        require_free(video, force, inputs=[source, route_file])
     camera = options.camera_with_flags(recording.camera, fov, height, pitch, None, calibration)
     locator = Locator(route, camera)
     _tell_assumptions(route, camera.unknowns, locator.camera.fov_deg, locator.camera.height_m)

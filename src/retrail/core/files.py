@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,11 +26,13 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def require_free(path: Path, overwrite: bool) -> None:
+def require_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any long work, an output that could not be written or would destroy a file."""
     if not path.parent.is_dir():
         raise BadInput(f"The folder {path.parent} does not exist. Make it first, or choose another place.")
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
+        raise BadInput(f"{path} is also an input, which writing it would destroy. Choose another name.")
     if path.exists() and not overwrite:
         raise BadInput(f"{path} already exists. Choose another name, or add --force to replace it.")
