@@ -54,7 +54,7 @@ def test_an_unknown_camera_is_assumed_by_locate_and_refused_by_repeat_until_give
         ("teach walk.mp4 -o a.route --mark door", "kitchen=42s"),
         ("teach walk.mp4 -o a.route --mark door=999s", "spans"),
         ("teach walk.mp4 -o walk.mp4", "already exists"),
-        ("teach walk.mp4 -o walk.mp4 --force", "the recording itself"),
+        ("teach walk.mp4 -o walk.mp4 --force", "also an input"),
         ("teach walk.mp4 -o nowhere/a.route", "does not exist"),
         ("locate walk.mp4 walk.mp4", "not a route"),
         ("bench route --row nonsense", "The rows are"),
