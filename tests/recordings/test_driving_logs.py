@@ -38,6 +38,7 @@ SAVED = {
     "clean": CLEAN,
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace(",jpg", ".jpg"),
     "quoted decimal commas": CLEAN.replace("0.3,", '"0,3",'),
+    "accounting minuses": CLEAN.replace("-1.125", "(1.125)").replace("-0.75", "0.75-"),
     "tabs": CLEAN.replace(",", "\t"),
     "byte order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "title and blank rows": "Angular velocity, run 3\n\n,,\n" + CLEAN.replace("\n", "\n\n,,\n"),

@@ -13,6 +13,7 @@ from retrail.core.errors import BadInput
 from retrail.recordings.picture_files import PICTURE_SUFFIXES, files_in
 
 HEAD_ROWS = 40
+_ACCOUNTING_MINUS = re.compile(r"\([0-9.]+\)|[0-9.]+-")
 _DECIMAL_COMMA_AMONG_SPACED = re.compile(r"(?<=, )(-?[0-9]+),([0-9]+(?:E-?[0-9]+)?)(?=, |\s*$)", re.MULTILINE)
 
 
@@ -44,9 +45,10 @@ def rows_of(text: str, path: Path) -> list[Row]:
 
 
 def number(cell: str) -> float:
-    """A number with a decimal point or comma. Raises ValueError for anything else."""
+    """A number with a decimal point or comma, and any minus that spreadsheets write. Otherwise raises ValueError."""
+    plain = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        return -float(plain.strip("()-")) if _ACCOUNTING_MINUS.fullmatch(plain) else float(plain)
     except ValueError:
         raise ValueError(f"{cell[:40]!r} is not a number") from None
 
