@@ -36,3 +36,11 @@ def require_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> No
         raise BadInput(f"{path} is also an input, which writing it would destroy. Choose another name.")
     if path.exists() and not overwrite:
         raise BadInput(f"{path} already exists. Choose another name, or add --force to replace it.")
+
+
+def make_folder(path: Path) -> None:
+    """Make a folder to write into, unless it is there."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"Cannot make the folder {path}: {error.strerror}. Choose another place.") from error
