@@ -18,6 +18,7 @@ COMMAND_MODULES: list[str] = [
     "route",
     "drive",
     "lane",
+    "fly",
     "check",
     "cockpit",
     "sim",

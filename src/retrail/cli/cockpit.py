@@ -28,7 +28,7 @@ def cockpit(
     forward: options.Forward = None,
     calibration: options.CalibrationFile = None,
 ) -> None:
-    """Drive, record, teach, repeat and home from a web page."""
+    """Drive, record, teach, repeat, home and fly from a web page."""
     from retrail.drive.cockpit import Session, Shelf, serve
     from retrail.drive.signals import on_quit_signals
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from retrail.cli import options
+from retrail.cli.fly import Weights
 from retrail.core.errors import require_extra
 from retrail.core.files import require_free
 
@@ -60,3 +61,27 @@ def lane(
     from retrail.cli.lane_demo import run_demo
 
     raise typer.Exit(0 if run_demo(seed, free_name("retrail-lane-demo", "")) else 1)
+
+
+@app.command()
+def flight(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="GIF", help="[default: retrail-flight-demo.gif]")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the gate course and the building.")] = 2,
+    weights: Weights = None,
+    force: options.Force = False,
+) -> None:
+    """Fly gates, and then a building never seen. Writes an animation, with the gate that the controller believes in."""
+    output = output or free_name("retrail-flight-demo", ".gif")
+    require_free(output, force)
+    options.tell("Flying. The first run also compiles the renderer, which takes some seconds.")
+    from retrail.cli.flight_demo import FlightDemo
+
+    run = FlightDemo(seed, weights)
+    options.show(f"gates:    {run.gates()}")
+    account, flown = run.building()
+    options.show(f"building: {account}")
+    run.save(output)
+    options.show(f"Wrote {output}.")
+    raise typer.Exit(0 if flown.outcome == "flown" else 1)

@@ -16,6 +16,7 @@ from retrail.core.ranks import rank
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from retrail.bench.statistics import Figure
     from retrail.core.camera import Camera
     from retrail.recordings import Recording
 
@@ -131,6 +132,12 @@ def show(text: str) -> None:
     """Print a command's result, for a person."""
     if rank() == 0:
         print(printable(text))
+
+
+def show_figures(title: str, figures: dict[str, "Figure"]) -> None:
+    from retrail.bench.statistics import in_words
+
+    show("\n".join([title, *(f"  {name:34} {in_words(figure)}" for name, figure in figures.items())]))
 
 
 def tell(text: str) -> None:

@@ -24,6 +24,7 @@ def serve(
     length: Annotated[float, typer.Option(metavar="M", help="The length of the expert's route.")] = 8.0,
     start: Annotated[str, typer.Option(metavar="start|end", help="Which end of it the robot stands at.")] = "start",
     rate: Annotated[float, typer.Option(metavar="HZ", help="Pictures a second.")] = 10.0,
+    drone: Annotated[bool, typer.Option("--drone", help="Be a quadrotor, which `retrail fly` can fly.")] = False,
     fov: options.Fov = None,
     height: options.Height = None,
     as_json: options.Json = False,
@@ -37,7 +38,7 @@ def serve(
     from retrail.sim.link import open_sim
 
     robot = links.robot_from(link, robot_file, fov=fov, height=height)
-    world = {"seed": seed, "scene": str(scene or ""), "length": length, "start": start, "rate": rate}
+    world = {"seed": seed, "scene": str(scene or ""), "length": length, "start": start, "rate": rate, "drone": drone}
     sim = open_sim(replace(robot, url="sim:", options=world, folder=Path()), realtime=True)
     assert sim.path is not None
     first, last = sim.path[0], sim.path[-1]
@@ -52,7 +53,7 @@ def serve(
         options.tell(
             f"The robot is up. In another terminal:\n  retrail record {flags} -o drive.mcap --until-still 1\n"
             f"  retrail teach drive.mcap -o drive.route\n  retrail repeat drive.route {flags}\n"
-            f"  retrail home drive.route {flags}"
+            f"  retrail home drive.route {flags}" + f"\n  retrail fly {flags}" * drone
         )
         told_s = -math.inf
 

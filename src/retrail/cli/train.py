@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
-from retrail.cli import options
+from retrail.cli import options, train_flight, train_rpf
 from retrail.core.errors import require_extra
 from retrail.core.files import require_free
 
 app = typer.Typer(name="train", help="Make a shipped model again.", no_args_is_help=True)
+app.command()(train_flight.flight)
+app.command()(train_rpf.rpf)
 
 
 @app.command()

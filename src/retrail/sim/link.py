@@ -12,15 +12,18 @@ from retrail.core.camera import Camera
 from retrail.core.errors import BadInput, require_within
 from retrail.core.frame import Frame
 from retrail.core.pilot import STOP, Command
-from retrail.drive import Link, Robot
+from retrail.drive import Link, LinkError, Robot
 from retrail.drive.recording import RECORDING
 from retrail.drive.settings import settings_from
+from retrail.sim.flight.drone import Airframe, SimDrone
+from retrail.sim.flight.sites import Site, flight_building
 from retrail.sim.lane.demonstration import ROBOT as LANE_ROBOT
 from retrail.sim.paths import Expert, resampled, start_of, wander
 from retrail.sim.robot import Flaws, SimRobot
 from retrail.sim.worlds import open_world
 
 USUAL_CAMERA = Camera(fov_deg=80, height_m=0.6)
+DRONE_CAMERA = Camera(fov_deg=90, height_m=1.0)
 TRACK_LAPS = 6
 
 
@@ -32,7 +35,7 @@ class SimLink(Link):
     """
 
     def __init__(
-        self, robot: SimRobot, rate_hz: float = 10, realtime: bool = False, path: np.ndarray | None = None
+        self, robot: SimRobot | SimDrone, rate_hz: float = 10, realtime: bool = False, path: np.ndarray | None = None
     ) -> None:
         self.robot, self.path = robot, path
         self.camera, self.lockstep = robot.camera, not realtime
@@ -64,6 +67,11 @@ class SimLink(Link):
             if self._expert is None:
                 self.command = command
 
+    def veto(self, command: Command) -> str:
+        if isinstance(self.robot, SimDrone) and self.robot.touched:
+            raise LinkError("The simulated drone crashed.")
+        return ""
+
     def overheard(self) -> Command | None:
         return self.command if self._expert else None
 
@@ -94,6 +102,8 @@ class SimOptions:
     seed: int = 0  # chooses the route, and the building if no scene is given
     scene: str = ""  # a mesh file or a ROS map
     track: int | None = None  # a lane track to use instead, with a small robot on it
+    drone: bool = False  # a quadrotor; its generated buildings are roofed, and have things hanging in them
+    depth: bool = False  # whether a drone's frames have depth
     up: str | None = None
     scale: float = 1.0
     length: float = 8.0
@@ -110,6 +120,10 @@ class SimOptions:
         require_within("track", self.track or 0, 0, 2**31, "Give a whole number.")
         if self.scene and self.track is not None:
             raise BadInput("scene and track each name a world. Give only one of them.")
+        if self.drone and self.track is not None:
+            raise BadInput("A lane track is for a ground robot. Leave out track or drone.")
+        if self.depth and not self.drone:
+            raise BadInput("Only the simulated drone has a depth camera. Add drone=true.")
         require_within("length", self.length, 1, 2000, "Give the route's length in metres.")
         require_within("width", self.width, 64, 1920, "Give the picture's width in pixels.")
         require_within("rate", self.rate, 3, 120, "Give frames a second.")
@@ -128,8 +142,10 @@ def open_sim(robot: Robot, realtime: bool = False, homing: bool = False) -> SimL
     if options.track is None:
         world = robot.folder / options.scene if options.scene else options.seed
         scene = open_world(world, seed=options.seed, up=options.up, scale=options.scale)
+        if options.drone and not options.scene:
+            scene = flight_building(options.seed).scene
         path = wander(scene.plan, np.random.default_rng(options.seed), options.length)
-        camera, vehicle = robot.camera.over(USUAL_CAMERA), robot.vehicle
+        camera, vehicle = robot.camera.over(DRONE_CAMERA if options.drone else USUAL_CAMERA), robot.vehicle
     else:
         track = LANE_ROBOT.track(options.track)
         scene, path = track.scene, resampled(np.tile(track.centre[:, :2], (TRACK_LAPS, 1)))
@@ -140,8 +156,16 @@ def open_sim(robot: Robot, realtime: bool = False, homing: bool = False) -> SimL
     at_end = homing if options.start is None else options.start == "end"
     pose = start_of(path[::-1]) + np.array([0, 0, math.pi]) if at_end else start_of(path)
     pinhole = camera.overridden(fov_deg=min(camera.fov_deg or 0, 150)) if camera.calibration else camera
-    flaws = Flaws(options.speed_gain, options.turn_gain, options.delay, options.odometry)
     size = options.width, options.width * 3 // 4
-    body = SimRobot(scene, pose, pinhole, vehicle, flaws, size=size, seed=options.seed)
+    body: SimRobot | SimDrone
+    if options.drone:
+        gains = {"speed_gain": options.speed_gain, "turn_gain": options.turn_gain}
+        airframe = Airframe(Airframe.lag_s + options.delay, **gains, telemetry=options.odometry, depth=options.depth)
+        start = pose[0], pose[1], camera.height_m or 1.0, pose[2]
+        body = SimDrone(Site(scene), start, pinhole, vehicle, airframe, size=size, seed=options.seed)
+        body.advance(STOP, 0.01)  # compiles the collision test
+    else:
+        flaws = Flaws(options.speed_gain, options.turn_gain, options.delay, options.odometry)
+        body = SimRobot(scene, pose, pinhole, vehicle, flaws, size=size, seed=options.seed)
     body.frame()  # compiles the rasteriser before the clock starts
     return SimLink(body, options.rate, realtime, path)

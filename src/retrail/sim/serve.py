@@ -11,6 +11,7 @@ from retrail.core.frame import Frame
 from retrail.core.geometry import compose
 from retrail.core.pilot import Command
 from retrail.drive import Robot
+from retrail.sim.flight.drone import SimDrone
 from retrail.sim.link import SimLink
 from retrail.sim.robot import SimRobot
 
@@ -57,6 +58,6 @@ def serve(sim: SimLink, server: Server, on_frame: Callable[[], None]) -> None:
             on_frame()
 
 
-def laser_ranges(robot: SimRobot, mount: tuple[float, float, float]) -> np.ndarray:
+def laser_ranges(robot: SimRobot | SimDrone, mount: tuple[float, float, float]) -> np.ndarray:
     x, y, yaw = compose(robot.pose, mount)
     return robot.scene.plan.ranges((x, y), yaw + SCAN_BEARINGS, 2 * SCAN_RANGE_M)

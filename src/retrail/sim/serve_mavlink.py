@@ -48,7 +48,7 @@ class StandInAutopilot:
     def __init__(self, address: str, body: Body, firmware: Firmware = PX4) -> None:
         self.firmware, self.mode = firmware, firmware.manual_mode
         self.armed = self.airborne = self.hands_over = True
-        self.pose, self.altitude_m = (0.0, 0.0, 0.0), 1.0
+        self.pose, self.altitude_m, self.tilt = (0.0, 0.0, 0.0), 1.0, (0.0, 0.0)
         self.orders: list[int] = []
         self.setpoints = 0
         self.wire, self._body = MavlinkWire(address, 0, 1, mav.MAV_COMP_ID_AUTOPILOT1), body
@@ -70,7 +70,7 @@ class StandInAutopilot:
     def tell_pose(self) -> None:
         x, y, yaw = self.pose
         self.wire.send(mav.MAVLink_local_position_ned_message(0, x, -y, -self.altitude_m, 0, 0, 0))
-        self.wire.send(mav.MAVLink_attitude_message(0, 0, 0, -yaw, 0, 0, 0))
+        self.wire.send(mav.MAVLink_attitude_message(0, self.tilt[1], -self.tilt[0], -yaw, 0, 0, 0))
 
     def close(self) -> None:
         self._closed.set()
@@ -182,7 +182,8 @@ class MavlinkServer:
 
     def publish(self, frame: Frame, camera: Camera, velocity: Command) -> None:
         if frame.odometry:
-            self.autopilot.pose, self.autopilot.altitude_m = frame.odometry, camera.height_m or 1.0
+            self.autopilot.pose, self.autopilot.tilt = frame.odometry, frame.tilt or (0.0, 0.0)
+            self.autopilot.altitude_m = frame.altitude_m or camera.height_m or 1.0
             self.autopilot.tell_pose()
         self.pictures.show(encode_jpeg(frame.image))
 

@@ -19,7 +19,7 @@ from aiohttp import WSMsgType, web
 
 from retrail.core.errors import BadInput
 from retrail.core.pictures import encode_jpeg, shrink_to
-from retrail.drive.cockpit.session import Session
+from retrail.drive.cockpit.session import FLY, Session
 from retrail.drive.cockpit.shelf import JOBS
 
 STATE_EVERY_S = 0.05
@@ -150,7 +150,9 @@ class _Page:
             raise BadInput("The connection is too slow to drive by. Try again, nearer to the access point.")
         elif action == "resume":
             self._session.resume(self)
-        elif action in JOBS:
+        elif action == "intend":
+            self._session.intend(name)
+        elif action in (*JOBS, FLY):
             self._session.start(action, name, self)
 
     def _steer(self, forward: float, left: float) -> None:

@@ -15,15 +15,20 @@ import numpy as np
 from retrail.core.camera import Camera
 from retrail.core.errors import BadInput, RetrailError
 from retrail.core.pilot import STOP, Command, Pilot, clamp
+from retrail.drive import flying
 from retrail.drive.cockpit.shelf import JOBS, Shelf
 from retrail.drive.control import Control, Mode
 from retrail.drive.link import Link
 from retrail.drive.loop import drive
 from retrail.drive.result import Outcome, Tick
 from retrail.drive.robot import Robot
+from retrail.flight.intent import EXPLORE, PHRASES, Intent, understood
+from retrail.flight.limits import Limits
+from retrail.flight.pilot import FlightPilot
 from retrail.recordings.recorder import Recorder
 from retrail.recordings.ros_messages import ros2
 
+FLY = "fly"
 MIND_EVERY_S = 0.15
 _RETRY_S = 0.3
 _PARTING_S = 2.0
@@ -36,7 +41,7 @@ class Run:
     """`owner` is the page whose heartbeat keeps it going. `pilot` is None until it has loaded."""
 
     job: str
-    path: Path
+    path: Path | None
     owner: object
     pilot: Pilot | None = None
     ended: bool = False
@@ -55,6 +60,7 @@ class Session:
         self._record_to: Path | None = None
         self._recorded_from_s = self._minded_at = self._seen_at = -math.inf
         self._teaching: float | None = None
+        self._intent: Intent = None
         self._notice: dict[str, Any] = {"text": "", "bad": False}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_driving, name="cockpit drive", daemon=True)
@@ -103,7 +109,10 @@ class Session:
                 self.control.stop("The connection to the cockpit was lost.")
 
     def start(self, job: str, name: str, page: object) -> None:
-        path = self.shelf.find(JOBS[job], name)
+        """`name` is the job's file, or for a flight its first intent."""
+        if job == FLY:
+            self.intend(name)
+        path = None if job == FLY else self.shelf.find(JOBS[job], name)
         with self._lock:
             if self._run:
                 raise BadInput("A run is in progress. End it first.")
@@ -113,6 +122,14 @@ class Session:
             self._run = Run(job, path, page)
             self.control.resume()
             self.control.abort()  # of the idle run
+
+    def intend(self, phrase: str) -> None:
+        """Tell the flight in progress, or else the next one, where to go."""
+        if not flying.may_fly(self.robot):
+            raise BadInput("This robot is not a drone. Open the cockpit on mavlink:, or on sim:?drone=true")
+        self._intent = understood(phrase)
+        if (run := self._run) and isinstance(run.pilot, FlightPilot):
+            run.pilot.intent = self._intent
 
     def end_run(self) -> None:
         with self._lock:
@@ -153,7 +170,8 @@ class Session:
             "halted": self.control.override()[1] if self.control.mode is Mode.STOPPED else "",
             "problem": self.control.problem,
             "tick": tick.to_dict() if tick and fresh else None,
-            "run": run and {"job": run.job, "name": run.path.name, "loading": run.pilot is None},
+            "run": run and {"job": run.job, "name": run.path.name if run.path else "", "loading": run.pilot is None},
+            "phrases": [EXPLORE, *PHRASES] if flying.may_fly(self.robot) else [],
             "recording": (path := self._record_to) and {"name": path.name, "seconds": max(recorded_s, 0)},
             "teaching": self._teaching,
             "notice": self._notice,
@@ -190,18 +208,27 @@ class Session:
 
     def _drive_with_pilot(self, run: Run) -> None:
         try:
-            pilot = self.shelf.pilot(run.job, run.path, self.camera, self.robot.vehicle)
+            vehicle, guards = self.robot.vehicle, self.robot.guards
+            if run.path:
+                pilot = self.shelf.pilot(run.job, run.path, self.camera, vehicle)
+            else:
+                camera, limits = (
+                    flying.at_flying_height(self.camera),
+                    Limits(radius_m=flying.usual_radius_m(self.robot)),
+                )
+                pilot = FlightPilot(camera, vehicle, intent=self._intent, limits=limits)
+                guards = guards if guards.run_s < math.inf else replace(guards, run_s=flying.USUAL_FLIGHT_S)
             with self._lock:
                 run.pilot = pilot
                 self.control.heartbeat()
-            vehicle, guards = self.robot.vehicle, self.robot.guards
             result = drive(self.link, pilot, vehicle, guards, control=self.control, on_step=self._on_step)
         finally:
             with self._lock:
                 self._run = self.mind = None
                 self.control.end_heartbeat()
         summary = f"{result.outcome.value.capitalize()} after {result.duration_s:.0f} s and {result.distance_m:.1f} m."
-        self.tell(f"{summary} {result.reason}".strip(), bad=result.outcome is not Outcome.ARRIVED)
+        wanted = Outcome.TIMED_OUT if run.job == FLY else Outcome.ARRIVED  # a flight has nowhere to arrive
+        self.tell(f"{summary} {result.reason}".strip(), bad=result.outcome is not wanted)
 
     def _on_step(self, tick: Tick) -> None:
         self._seen_at = time.monotonic()

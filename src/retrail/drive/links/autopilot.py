@@ -95,6 +95,11 @@ class Autopilot:
         position = self.last("LOCAL_POSITION_NED", 0.3)
         return -position.z if position and not self.is_rover else None
 
+    def tilt(self) -> tuple[float, float] | None:
+        """Pitch and roll as a Frame has them. MAVLink's pitch is positive with the nose up."""
+        attitude = self.last("ATTITUDE", 0.3)
+        return (-attitude.pitch, attitude.roll) if attitude else None
+
     def _airborne(self, heard_within_s: float) -> bool:
         state = self.last("EXTENDED_SYS_STATE", heard_within_s)
         return bool(state and state.landed_state == mav.MAV_LANDED_STATE_IN_AIR)

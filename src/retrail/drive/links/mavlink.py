@@ -30,6 +30,7 @@ class MavlinkOptions:
     baud: int = 57600
     system: int | None = None  # which vehicle, where several share the connection
     request_mode: bool = False  # ask once for Offboard or Guided, rather than wait for the human pilot's switch
+    gimbal: bool = False  # the camera is held level, so the body's tilt says nothing of it
 
 
 class MavlinkWire:
@@ -84,7 +85,7 @@ class MavlinkLink(CameraLink):
             self._wire.close()
             raise
         self.autopilot = Autopilot(address, options.system)
-        self._may_request_mode = options.request_mode
+        self._may_request_mode, self._gimbal = options.request_mode, options.gimbal
         self._first_sent_at, self._sent_at, self._setpoint_at = math.inf, -math.inf, -math.inf
         self._command = STOP
         self._lowest_expected_m: float | None = None
@@ -93,8 +94,9 @@ class MavlinkLink(CameraLink):
         self._talker.start()
 
     def observe(self, timeout_s: float) -> Frame | None:
-        frame = super().observe(timeout_s)
-        return frame and replace(frame, odometry=self.autopilot.pose(), altitude_m=self.autopilot.altitude_m())
+        frame, autopilot = super().observe(timeout_s), self.autopilot
+        tilt = None if self._gimbal else autopilot.tilt()
+        return frame and replace(frame, odometry=autopilot.pose(), altitude_m=autopilot.altitude_m(), tilt=tilt)
 
     def send(self, command: Command) -> None:
         now = time.monotonic()

@@ -7,7 +7,7 @@ const SILENCE_MS = 1000;
 const RECONNECT_MS = 1000;
 const WRONG_TOKEN = 4401;
 const TONES = { driving: "good", arrived: "good", manual: "wary", searching: "wary", blocked: "wary", lost: "bad", stopped: "bad" };
-const JOB_NAMES = { repeat: "Repeating", home: "Homing on", lane: "Keeping lane by" };
+const JOB_NAMES = { repeat: "Repeating", home: "Homing on", lane: "Keeping lane by", fly: "Flying" };
 const EMPTY_LISTS = { recordings: "No recordings yet", routes: "No routes yet", models: "No models" };
 
 const $ = (id) => document.getElementById(id);
@@ -62,6 +62,7 @@ function receive(news) {
   [state, heardAt] = [news, performance.now()];
   if (state.mode === "stopped") stopUnheard = false;
   if (state.files) showFiles(state.files, state.notice.made);
+  showPhrases(state.phrases);
   showState(state);
   enableButtons(state);
 }
@@ -118,6 +119,7 @@ function showState(state) {
   write("velocity", `${vx.toFixed(2)} m/s\n${Math.abs(turn).toFixed(2)} rad/s${turn > 0 ? " left" : turn < 0 ? " right" : ""}`);
   writeOrHide("notice", notice.text);
   $("notice").classList.toggle("bad", notice.bad);
+  write("mind-title", run?.job === "fly" ? "Belief" : "Memory");
   if (!run) $("memory").hidden = true;
 }
 
@@ -129,8 +131,15 @@ function enableButtons({ mode, run, recording, teaching }) {
   $("teach").disabled = busy || Boolean(recording) || !$("recordings").value;
   $("repeat").disabled = $("home").disabled = busy || mode === "stopped" || !$("routes").value;
   $("lane").disabled = busy || mode === "stopped";
+  write("fly", run?.job === "fly" ? "Tell it" : "Fly");
+  $("fly").disabled = (busy && run?.job !== "fly") || mode === "stopped";
   $("resume").disabled = !(mode === "stopped" || (run && mode === "manual"));
   $("end-run").disabled = !run;
+}
+
+function showPhrases(phrases) {
+  if ($("phrases").length !== phrases.length) $("phrases").replaceChildren(...phrases.map((phrase) => new Option(phrase)));
+  $("fly-row").hidden = !phrases.length;
 }
 
 function showFiles(files, made) {
@@ -156,6 +165,7 @@ $("end-run").onclick = () => send("end run");
 for (const [action, list] of Object.entries({ teach: "recordings", repeat: "routes", home: "routes", lane: "models" })) {
   $(action).onclick = () => send(action, { name: $(list).value });
 }
+$("fly").onclick = () => send(state?.run ? "intend" : "fly", { name: $("phrases").value });
 $("record-form").onsubmit = (event) => {
   event.preventDefault();
   send(state?.recording ? "end recording" : "record", { name: $("name").value });

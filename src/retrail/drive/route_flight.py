@@ -1,0 +1,70 @@
+"""A taught route as a drone's intent: the route pilot knows where to go, and the flight pilot how to get there."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from retrail.core.camera import Camera
+from retrail.core.frame import Frame
+from retrail.core.geometry import attitude, distances_along, points_at
+from retrail.core.pilot import STOP, Command, Status, Step
+from retrail.flight.intent import Waypoints
+from retrail.flight.pilot import FlightPilot
+from retrail.route.pilot import RoutePilot
+from retrail.route.route import Route
+
+AHEAD_M, DOCKING_M = 1.3, 0.9
+FASTEST = 1.5  # m/s; faster, one frame shares too little with the taught view
+
+
+class RouteFlight:
+    """Repeats `route`, or with `home` returns along it, flying round whatever is in the way.
+
+    The route pilot keeps the controls only to search, to glance at a taught view, and to dock.
+    """
+
+    def __init__(self, route: Route, flight: FlightPilot, home: bool = False, *, to: str | None = None) -> None:
+        flight.vehicle = replace(flight.vehicle, max_speed=min(flight.vehicle.max_speed, FASTEST), may_reverse=False)
+        self.flight, self.follower = flight, RoutePilot(route, flight.camera, flight.vehicle, home, to=to)
+        self._command = STOP
+
+    def step(self, frame: Frame, applied: Command | None = None) -> Step:
+        applied = self._command if applied is None else applied
+        followed = self.follower.step(levelled(frame, self.flight.camera), applied)
+        ahead = self._ahead(frame, followed)
+        self.flight.intent = None if ahead is None else Waypoints(ahead)
+        flown = self.flight.step(frame, applied)
+        step = followed
+        unseeing = flown.status is Status.LOST and followed.command.vx != 0
+        if unseeing or (ahead is not None and flown.status is not Status.ARRIVED):
+            step = replace(flown, progress=followed.progress, mark=followed.mark)
+        self._command = step.command
+        return step
+
+    def mind_picture(self) -> np.ndarray:
+        return self.flight.mind_picture()
+
+    def _ahead(self, frame: Frame, followed: Step) -> np.ndarray | None:
+        """Points of the taught line to fly to, or None while the route pilot has need of the drone."""
+        # What blocks a robot on the floor need not block a drone.
+        if followed.status is not Status.BLOCKED and (followed.status is not Status.DRIVING or followed.reason):
+            return None
+        outlook = self.follower.navigator_for(frame).outlook()
+        if outlook.last_leg and outlook.left_m < DOCKING_M:
+            return None
+        along = distances_along(outlook.line)
+        return points_at(outlook.line, along, [AHEAD_M, along[-1]])
+
+
+def levelled(frame: Frame, camera: Camera) -> Frame:
+    """The frame as its camera would have taken it with the body level, which is what a route pilot expects."""
+    if frame.tilt is None:
+        return frame
+    height, width = frame.image.shape[:2]
+    lens, mount = camera.lens(width, height), attitude(0, math.radians(camera.pitch_deg), 0)
+    to_pixels = np.array([[lens.cx, -lens.fx, 0], [lens.cy, 0, -lens.fy], [1, 0, 0]]) @ mount.T
+    warp = to_pixels @ attitude(0, *frame.tilt) @ np.linalg.inv(to_pixels)
+    image = cv2.warpPerspective(frame.image, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    return replace(frame, image=image, tilt=None)

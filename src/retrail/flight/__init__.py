@@ -1,0 +1,1 @@
+"""The flight skill: a controller that knows only gates, shown an imagined gate wherever the way is free."""

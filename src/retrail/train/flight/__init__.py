@@ -1,0 +1,1 @@
+"""The three stages of learning to fly, and their baselines."""
