@@ -1,14 +1,15 @@
 """The protocol of Kumar et al.: a route of 30 actions is shown once, and must be retraced in 40 under noise."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from retrail.core.camera import Camera
+from retrail.core.errors import require_within
 from retrail.core.geometry import between, compose
 from retrail.core.pilot import Vehicle
 from retrail.route.four_actions import STRIDE_M, Action
@@ -39,6 +40,13 @@ class Conditions:
     hug_m: float | None = None
     objects: float = 1.0
 
+    def __post_init__(self) -> None:
+        require_within("The noise", self.noise, 0, 1, "The paper's is 0.2.")
+        require_within("A route's number of actions", self.steps, 12, 300, "The paper's is 30.")
+        require_within("The share of objects", self.objects, 0, 2, "Give 1 for a world that has not changed.")
+        if self.hug_m is not None:
+            require_within("The distance to obstacles", self.hug_m, 0.5, 2, "Give metres from the robot's centre.")
+
 
 @dataclass(frozen=True, eq=False)
 class Demonstration:
@@ -66,6 +74,7 @@ class Trial:
     taught_poses: np.ndarray
     rng: np.random.Generator
     seed: int
+    shared: dict[object, Any] = field(default_factory=dict)  # what is made once for a route, under any noise or objects
 
     @cached_property
     def path(self) -> np.ndarray:
@@ -83,8 +92,14 @@ class Trial:
 
     def demonstration(self, size: tuple[int, int] = PICTURE_SIZE) -> Demonstration:
         poses, path = (between(self.taught_poses[0], poses) for poses in (self.taught_poses, self.path))
-        pictures = self.pictures_at(self.taught_poses, size)
-        return Demonstration(pictures, poses, path, self.actions.copy(), self.conditions.home)
+        if size not in self.shared:
+            self.shared[size] = self.pictures_at(self.taught_poses, size)
+        return Demonstration(self.shared[size].copy(), poses, path, self.actions.copy(), self.conditions.home)
+
+    def under(self, noise: float, objects: float) -> "Trial":
+        """The same route, from a trial whose world is as it was shown."""
+        trial = replace(self, conditions=replace(self.conditions, noise=noise, objects=objects))
+        return trial if objects == 1 else _with_objects(trial, objects)
 
 
 class Attempt:
@@ -150,8 +165,7 @@ def draw_trial(
         replays = (Attempt(trial, rng=rng).run(open_loop).score()["success"] for _ in range(SCREENING_RUNS))
         if not screened or np.mean([*replays]) <= EASY_SHARE:
             break
-    trial = replace(trial, conditions=conditions)
-    return trial if conditions.objects == 1 else _with_objects(trial, conditions.objects)
+    return trial.under(conditions.noise, conditions.objects)
 
 
 def _hugging(plan: FloorPlan, gap_m: float) -> FloorPlan:
@@ -164,8 +178,7 @@ def _with_objects(trial: Trial, share: float) -> Trial:
     """New furniture may stand on the route, but not on its ends, and some way between them stays open."""
     scene, rng, ends = trial.shown_in, np.random.default_rng([trial.seed, 12]), trial.path[[0, -1]]
     assert isinstance(scene, Scene), "only our own scenes have furniture"
-    keeping_free: Sequence[np.ndarray] = [ends] * DRAWS + [trial.path]
-    for points in keeping_free:
+    for points in [ends] * DRAWS + [trial.path]:
         swapped = refurnished(scene, rng, abs(share - 1), points).present
         changed = replace(scene, present=scene.present | swapped if share > 1 else scene.present & swapped)
         roadmap = Roadmap(changed.plan)
