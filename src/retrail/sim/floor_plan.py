@@ -40,7 +40,8 @@ class FloorPlan:
         _mark_slab(in_cells, -STEP_M, STEP_M, floor)
         _mark_slab(in_cells, STEP_M, HEADROOM_M, obstacle)
         free = np.pad((floor & ~obstacle)[1:-1, 1:-1], 1).astype(np.uint8)
-        cells = cv2.distanceTransform(free, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        # OpenCV's last bit differs from call to call, which would flip ties between equally good paths.
+        cells = np.sqrt(np.rint(cv2.distanceTransform(free, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) ** 2))
         return cls(cells * np.float32(CELL_M), origin)
 
     def clearance_at(self, points: ArrayLike) -> np.ndarray:
