@@ -8,7 +8,7 @@ import typer
 
 from retrail.cli import bench_route, options
 from retrail.cli.fly import Weights
-from retrail.core.errors import BadInput
+from retrail.core.errors import BadInput, require_within
 
 FLIGHTS, QUICK_FLIGHTS, QUICK_CAP_M = 200, 4, 200.0
 SPEED = "speed"
@@ -22,6 +22,9 @@ def flight(
         str | None, typer.Option(metavar="MODULE:CLASS", help="Fly your own pilot in the rows that need no intent.")
     ] = None,
     trials: Annotated[int | None, typer.Option(min=1, max=9000, help="Flights a row.  [default: 200]")] = None,
+    cap: Annotated[
+        float | None, typer.Option(metavar="M", min=1, help="The longest a roaming flight is.  [default: 500]")
+    ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A few short flights a row, on the tuning seeds.")] = False,
     weights: Weights = None,
     data: bench_route.Data = bench_route.USUAL_DATA,
@@ -36,7 +39,8 @@ def flight(
     known = [*table] if method else [*table, SPEED]
     if unknown := set(names or ()) - set(known):
         raise BadInput(f"There is no row {min(unknown)!r}. The rows are: {', '.join(known)}.")
-    setting = rows.Setting(data, weights, QUICK_CAP_M if quick else rows.CAP_M)
+    require_within("--cap", cap or 1, 1, 1e4, "Give metres.")
+    setting = rows.Setting(data, weights, cap or (QUICK_CAP_M if quick else rows.CAP_M))
     lacks = {name: report.lacking(row, setting) for name, row in table.items()}
     lacks[SPEED] = "" if find_spec("torch") else 'ResNet-18 needs pip install ".[train]"'
     if lack := next(filter(None, map(lacks.get, names or ())), ""):

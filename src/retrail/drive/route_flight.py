@@ -8,14 +8,14 @@ import numpy as np
 
 from retrail.core.camera import Camera
 from retrail.core.frame import Frame
-from retrail.core.geometry import attitude, distances_along, points_at
+from retrail.core.geometry import attitude
 from retrail.core.pilot import STOP, Command, Status, Step
 from retrail.flight.intent import Waypoints
 from retrail.flight.pilot import FlightPilot
 from retrail.route.pilot import RoutePilot
 from retrail.route.route import Route
 
-AHEAD_M, DOCKING_M = 1.3, 0.9
+JOINING_STATION, DOCKING_M = 2, 0.9
 FASTEST = 1.5  # m/s; faster, one frame shares too little with the taught view
 
 
@@ -54,8 +54,7 @@ class RouteFlight:
         outlook = self.follower.navigator_for(frame).outlook()
         if outlook.last_leg and outlook.left_m < DOCKING_M:
             return None
-        along = distances_along(outlook.line)
-        return points_at(outlook.line, along, [AHEAD_M, along[-1]])
+        return outlook.line[JOINING_STATION:] if len(outlook.line) > JOINING_STATION else outlook.line[-1:]
 
 
 def levelled(frame: Frame, camera: Camera) -> Frame:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from retrail.core.geometry import wrap
+from retrail.flight.detours import detour
 from retrail.flight.gate import PIVOT_BEARING, SLOWEST, Gate
 from retrail.flight.intent import Wish
 from retrail.flight.limits import Limits
@@ -20,6 +21,8 @@ from retrail.flight.view import BEARINGS
 
 MARGINS_M = np.array([0.09, 0.27])  # beyond the drone's radius: that it needs, and that it would like
 STANDOFF_M, BRAKING = 0.25, 1.8  # m/s²
+AIM_NODES, ASTRAY = 8, 0.7  # how much of a detour sets the bearing, and how far from that the gate may be
+PATIENCE_S, BOLD_M = 0.8, 0.7
 CURIOSITY = 3.0
 UNSEEN_M = 1.8  # how much room is hoped for where the camera does not look
 FAN = np.radians(np.concatenate([np.arange(-165, -50, 15), np.arange(-48, 49, 3), np.arange(60, 181, 15)]))
@@ -32,11 +35,21 @@ class Choice(NamedTuple):
     blocked: bool  # no way that is in view will do
 
 
+class _Fan(NamedTuple):
+    """For each direction of FAN: whether it is in view, and how far it is free with each of MARGINS_M."""
+
+    visible: np.ndarray
+    free_m: np.ndarray
+    roomy_m: np.ndarray
+
+
 class Imagination:
     def __init__(self, reckoner: Reckoner, surroundings: Surroundings, radius_m: float, limits: Limits) -> None:
         self._reckoner, self._surroundings, self._limits = reckoner, surroundings, limits
         self._radius_m, self._radii_m = radius_m, radius_m + MARGINS_M
         self._aim: float | None = None  # in the world
+        self._way = np.zeros(0, complex)  # the last detour, in the world
+        self._held_s = self._bold_until_m = 0.0
         self._turning = 0.0  # the sense of the pivot in progress
 
     def look_round(self) -> Choice:
@@ -46,52 +59,61 @@ class Imagination:
     def choose(self, seen: np.ndarray, wish: Wish | None, altitude_m: float, top_speed: float) -> Choice:
         """`seen` says which of BEARINGS the camera covers."""
         reckoner, covered = self._reckoner, BEARINGS[seen]
-        visible = (covered[-1] + 0.12 < FAN) & (covered[0] - 0.12 > FAN) if len(covered) else math.tau < FAN
-        free_m, roomy_m = self._surroundings.free_m(_DIRECTIONS, self._radii_m)
+        visible = (covered.min(initial=1) + 0.12 < FAN) & (covered.max(initial=-1) - 0.12 > FAN)
+        bold = reckoner.flown_m < self._bold_until_m
+        free_m, roomy_m = self._surroundings.free_m(_DIRECTIONS, self._radii_m, wary=wish is None or not bold)
         if self._limits.radius_m < math.inf:
             free_m = np.minimum(free_m, self._limits.to_fence_m(reckoner.at, _DIRECTIONS * reckoner.heading))
         free_m[~visible] = np.minimum(free_m[~visible], UNSEEN_M)
-        needed_m = STANDOFF_M + (0.55 if self._turning else 0.2)  # more to set off than to go on, so as not to dither
-        usable: np.ndarray = free_m >= min(needed_m, wish.distance_m if wish and wish.final else math.inf)
-        if wish:
-            usable &= np.abs(wrap(FAN - wish.bearing)) < 1.75
-        scores = self._scores(free_m, np.minimum(roomy_m, free_m), wish) - 10 * ~usable
-        best = int(scores.argmax())
-        bearing, blocked = float(FAN[best]), not (usable & visible).any()
-        if not usable[best]:
-            return self.look_round()
-        self._aim = reckoner.yaw + bearing
-        if not visible[best]:
-            self._turning = self._turning if self._turning and abs(bearing) > 2.3 else math.copysign(1, bearing)
-            return self.look_round()._replace(blocked=blocked and not (wish and abs(wish.bearing) > 0.7))
-        self._turning = 0.0
-        share = self._safe_speed(best, free_m, roomy_m, wish) / top_speed
-        gate = Gate.towards(bearing, share, 0)
-        return Choice(gate._replace(z=self._rise_m(altitude_m, share)), False, False)
+        fan = _Fan(visible, free_m, np.minimum(roomy_m, free_m))
+        best = self._exploring(fan) if wish is None else self._following(fan, wish)
+        if isinstance(best, Choice):
+            return best
+        self._turning, self._aim = 0.0, reckoner.yaw + FAN[best]
+        share = self._safe_speed(best, fan, wish.left_m if wish else math.inf) / top_speed
+        return Choice(Gate.towards(float(FAN[best]), share, self._rise_m(altitude_m, share)), False, False)
 
-    def _scores(self, free_m: np.ndarray, roomy_m: np.ndarray, wish: Wish | None) -> np.ndarray:
-        if wish is None:
-            scores = 0.3 * np.minimum(free_m, 4) + 0.3 * np.minimum(roomy_m, 2.5) - 0.25 * np.abs(FAN)
-            scores += CURIOSITY * self._surroundings.novelty(_DIRECTIONS, free_m)
-        else:
-            useful_m = min(wish.distance_m + 0.2, 2.2)
-            scores = (1.2 * np.minimum(free_m, useful_m) + 0.5 * np.minimum(roomy_m, useful_m)) / useful_m
-            scores -= 1.3 * np.abs(wrap(FAN - wish.bearing))
+    def _exploring(self, fan: _Fan) -> int | Choice:
+        """The direction with the most room and the least flown air, or else a turn on the spot."""
+        usable = fan.free_m > STANDOFF_M + (0.6 if self._turning else 0.25)  # more to set off, so as not to dither
+        scores = 0.3 * np.minimum(fan.free_m, 4) + 0.4 * np.minimum(fan.roomy_m, 2.5) - 0.25 * np.abs(FAN)
+        scores += CURIOSITY * self._surroundings.novelty(_DIRECTIONS, fan.free_m)
         if self._turning:
-            scores -= 1.0 * (self._turning * FAN < -0.4) * (np.abs(FAN) < 2.3)
+            scores -= 2.0 * (self._turning * FAN < 0) * ~fan.visible
         elif self._aim is not None:
             scores -= 0.3 * np.abs(wrap(FAN - (self._aim - self._reckoner.yaw)))
-        return scores
+        best = int((scores - 20 * ~usable).argmax())
+        if usable[best] and fan.visible[best]:
+            return best
+        self._turning = self._turning or math.copysign(1, FAN[best])
+        return self.look_round()._replace(blocked=not (usable & fan.visible).any())
 
-    def _safe_speed(self, best: int, free_m: np.ndarray, roomy_m: np.ndarray, wish: Wish | None) -> float:
+    def _following(self, fan: _Fan, wish: Wish) -> int | Choice:
+        """The direction nearest to the detour's, or else a turn on the spot."""
+        at, heading = self._reckoner.at, self._reckoner.heading
+        points, firm = self._surroundings.points, self._surroundings.firm
+        way = detour(wish.line, points[firm], points[~firm], self._radius_m, (self._way - at) / heading)
+        self._way, bearing = way * heading + at, cmath.phase(way[:AIM_NODES].mean())
+        astray = np.abs(wrap(FAN - bearing))
+        usable = fan.visible & (astray < ASTRAY) & (fan.free_m >= min(STANDOFF_M + 0.1, wish.left_m))
+        self._held_s = 0.0 if usable.any() else self._held_s + self._reckoner.elapsed_s
+        if self._held_s > PATIENCE_S and wish.left_m > BOLD_M:  # this way is wanted, so creep up to mere suspicions
+            self._bold_until_m = self._reckoner.flown_m + BOLD_M
+        if usable.any():
+            scores = 0.6 * np.minimum(fan.free_m, 1.5) + 0.7 * np.minimum(fan.roomy_m, 1.2) - 2 * astray
+            return int((scores - 20 * ~usable).argmax())
+        # Sweep the view to and fro across the way, since another angle may show a gap.
+        if not self._turning or abs(bearing) > 0.3:
+            self._turning = math.copysign(1, bearing)
+        gate = Gate.towards(self._turning * min(max(abs(bearing), 0.3), PIVOT_BEARING), 0.5, 0)
+        return Choice(gate, True, bool(fan.free_m[astray.argmin()] < STANDOFF_M + 0.1))
+
+    def _safe_speed(self, best: int, fan: _Fan, left_m: float) -> float:
         """At which the drone can stop, both along its new way and along the one that it is still carried on."""
-        reckoner, room_m = self._reckoner, float(free_m[best])
+        reckoner, room_m = self._reckoner, min(float(fan.free_m[best]), float(fan.roomy_m[best]) + 0.75, left_m + 0.2)
         if abs(reckoner.velocity) > 0.4:
             carried = int(np.abs(FAN - cmath.phase(reckoner.velocity / reckoner.heading)).argmin())
-            room_m = min(room_m, float(free_m[carried]) + 0.5)
-        room_m = min(room_m, float(roomy_m[best]) + 1.0)
-        if wish and wish.final:
-            room_m = min(room_m, wish.distance_m + 0.1)
+            room_m = min(room_m, float(fan.free_m[carried]) + 0.5)
         late = BRAKING * (LAG_S + reckoner.period_s)
         return math.sqrt(late**2 + 2 * BRAKING * max(room_m - STANDOFF_M, 0)) - late
 

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from retrail.core.errors import BadInput
-from retrail.core.geometry import wrap
+from retrail.core.geometry import distances_along
 from retrail.flight.reckoning import Reckoner
 
 MAX_WAYPOINTS, FARTHEST_WAYPOINT_M = 10_000, 10_000
-PASSED_M, ARRIVED_M = 0.8, 0.3
+PASSED_M, ARRIVED_M, SHARP = 0.7, 0.3, math.radians(100)
+CLOSE_ENOUGH_S = 2.0
+_STRETCH_M = np.arange(0, 2.8, 0.1)
 
 # The turn in degrees and the rise in metres that each phrase asks for.
 PHRASES = {
@@ -32,12 +34,11 @@ EXPLORE = "explore"
 
 
 class Wish(NamedTuple):
-    """An intent at one moment: a bearing in the body's frame, how far that way is of use, and an altitude."""
+    """An intent at one moment: the next stretch of line to fly, as x + iy in the body's frame, and an altitude."""
 
-    bearing: float
-    distance_m: float
+    line: np.ndarray
     altitude_m: float
-    final: bool = False  # whether it is to stop there
+    left_m: float = math.inf  # to where it is to stop
     sloping: bool = False  # whether the altitude only stands for a steady climb or descent
 
 
@@ -71,34 +72,44 @@ class Heading:
 
     def wish(self) -> Wish:
         altitude_m = self._reckoner.altitude_m + 2 * self._slope if self._slope else self._altitude_m
-        return Wish(wrap(self._yaw - self._reckoner.yaw), math.inf, altitude_m, sloping=bool(self._slope))
+        line = _STRETCH_M * cmath.rect(1, self._yaw - self._reckoner.yaw)
+        return Wish(line, altitude_m, sloping=bool(self._slope))
 
 
 class Itinerary:
-    """Passes near each waypoint in turn, and stops at the last."""
+    """Follows the straight lines from waypoint to waypoint, and stops at the last."""
 
     def __init__(self, reckoner: Reckoner, points: np.ndarray, altitude_m: float) -> None:
-        self._reckoner, self._next = reckoner, 0
-        self._places = (reckoner.at + (points[:, 0] + 1j * points[:, 1]) * reckoner.heading).tolist()
-        self._altitudes_m = (altitude_m + points[:, 2]).tolist()
-        self.arrived = False
+        self._reckoner, points = reckoner, np.vstack([np.zeros(3), points])
+        self._places = reckoner.at + (points[:, 0] + 1j * points[:, 1]) * reckoner.heading
+        self._along_m, self._altitudes_m = distances_along(points), altitude_m + points[:, 2]
+        self._done_m, self._close_s, self.arrived = 0.0, 0.0, False
+        # A line that doubles back is flown to its turning point, or the drone would take that for done.
+        legs = np.diff(self._places)
+        self._turns_m = [*self._along_m[1:-1][np.abs(np.angle(legs[1:] * legs[:-1].conj())) > SHARP], self._along_m[-1]]
 
     @property
     def progress(self) -> float:
-        return (self._next + self.arrived) / len(self._places)
+        return 1.0 if self.arrived else float(self._done_m / max(self._along_m[-1], ARRIVED_M))
 
     def wish(self) -> Wish:
-        last = len(self._places) - 1
-        while self._next < last and self._passed():
-            self._next += 1
-        ahead = self._reckoner.to_body(self._places[self._next])
-        self.arrived |= self._next == last and abs(ahead) < ARRIVED_M
-        return Wish(cmath.phase(ahead), abs(ahead), self._altitudes_m[self._next], self._next == last)
+        stations_m, line = self._stretch()
+        self._done_m = stations_m[np.abs(line).argmin()]
+        if len(self._turns_m) > 1 and stations_m[-1] == self._turns_m[0] and abs(line[-1]) < PASSED_M:
+            self._done_m = self._turns_m.pop(0)
+        stations_m, line = self._stretch()
+        altitude_m = float(np.interp(stations_m[-1], self._along_m, self._altitudes_m))
+        if stations_m[-1] < self._along_m[-1]:
+            return Wish(line, altitude_m)
+        off_m = max(abs(line[-1]), abs(altitude_m - self._reckoner.altitude_m))
+        self._close_s += self._reckoner.elapsed_s * (off_m < PASSED_M)  # something may keep it from coming closer
+        self.arrived |= bool(off_m < ARRIVED_M or self._close_s > CLOSE_ENOUGH_S)
+        return Wish(line, altitude_m, abs(line[-1]))
 
-    def _passed(self) -> bool:
-        """Reached, or left behind on a detour round whatever stands on it."""
-        here, then = (place - self._reckoner.at for place in self._places[self._next : self._next + 2])
-        return abs(here) < PASSED_M or (abs(here) < 2 * PASSED_M and (here * (then - here).conjugate()).real < 0)
+    def _stretch(self) -> tuple[np.ndarray, np.ndarray]:
+        stations_m = np.minimum(self._done_m + _STRETCH_M, self._turns_m[0])
+        places = np.interp(stations_m, self._along_m, self._places)
+        return stations_m, (places - self._reckoner.at) / self._reckoner.heading
 
 
 def understood(intent: Any) -> Intent:

@@ -26,9 +26,6 @@ class Reckoner:
     def heading(self) -> complex:
         return cmath.rect(1, self.yaw)
 
-    def to_body(self, point: complex) -> complex:
-        return (point - self.at) / self.heading
-
     def advance(self, frame: Frame, applied: Command) -> None:
         gap_s = 0.0 if self._time_s is None else frame.time_s - self._time_s
         self._time_s, self.elapsed_s = frame.time_s, gap_s if 0 < gap_s < LONGEST_GAP_S else 0.0

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from scipy.stats import chi2
 
@@ -25,13 +26,14 @@ from retrail.sim.changes import with_box
 from retrail.sim.flight import courses, trials
 from retrail.sim.flight.drone import SimDrone
 from retrail.sim.flight.sites import Site, flight_building
-from retrail.sim.paths import SPACING_M, Expert, Roadmap, start_of
+from retrail.sim.paths import Expert, Roadmap, start_of
 from retrail.sim.render import Light
 from retrail.sim.worlds import open_world
 
 HOUSE = Path("scenes/aws_small_house/small_house.glb")
 CAP_M, COVERAGE_M = 500.0, 200.0
-GOAL_M, REACHED_M, WAYPOINT_GAP_M = 20.0, 1.0, 2.0
+GOAL_M, REACHED_M, STRAIGHTENED_M = 20.0, 1.0, 0.15
+ROOM_FOR_A_PILLAR_M = 1.1
 Figures = dict[str, Figure]
 
 
@@ -97,25 +99,28 @@ class RoamingRow:
 
 @dataclass(frozen=True)
 class GoalRow:
-    """The goal is 20 m off by the shortest safe way, on which a pillar is put after planning or teaching."""
+    """The goal is 20 m off by the shortest safe way, on which a pillar is then put, if there is room to pass."""
 
     by: str  # "waypoints", "route" or "home"
+    depth: bool = False
 
     def trial(self, setting: Setting, seed: int) -> Record:
         rng, (site, path) = np.random.default_rng([seed, 49]), _errand(seed)
-        drone = trials.launched(site, seed)
+        drone = trials.launched(site, seed, depth=self.depth)
         drone.size, drone.pose = (160, 120), start_of(path)
         pilot: Pilot = FlightPilot(drone.camera, drone.vehicle, weights=setting.weights)
         assert isinstance(pilot, FlightPilot)
         if self.by == "waypoints":
-            pilot.intent = Waypoints(to_body(drone.pose, path[::-1][:: round(WAYPOINT_GAP_M / SPACING_M)][-2::-1]))
+            corners = cv2.approxPolyDP(path.astype(np.float32), STRAIGHTENED_M, closed=False)[:, 0]
+            pilot.intent = Waypoints(to_body(drone.pose, corners[1:]))
         else:
             pilot = RouteFlight(_taught(drone, path), pilot, home=self.by == "home")
             drone.pose = start_of(path[::-1]) + np.array([0, 0, math.pi]) if self.by == "home" else start_of(path)
             drone.light = Light.random(rng)
         middle = path[len(path) // 5 : -len(path) // 5]
         spot = middle[site.scene.plan.clearance_at(middle).argmax()]
-        drone.place = Site(with_box(site.scene, rng, (*spot, rng.uniform(0, math.pi)), (0.4, 0.4, 2.0)))
+        if site.scene.plan.clearance_at(spot) > ROOM_FOR_A_PILLAR_M:
+            drone.place = Site(with_box(site.scene, rng, (*spot, rng.uniform(0, math.pi)), (0.4, 0.4, 2.0)))
         flight = trials.fly(drone, pilot, 3 * GOAL_M)
         return _record(flight) | {"off_m": math.dist(drone.pose[:2], path[0 if self.by == "home" else -1])}
 
@@ -145,6 +150,7 @@ ROWS: dict[str, Row] = {
     "table1-cheating": RoamingRow("table1-cheating"),
     "table1-regression": RoamingRow("table1-regression"),
     "waypoints": GoalRow("waypoints"),
+    "waypoints-depth": GoalRow("waypoints", depth=True),
     "route": GoalRow("route"),
     "route-home": GoalRow("home"),
 }

@@ -38,7 +38,7 @@ class Site:
 def flight_building(seed: int, open_air: bool = False, cluttered: bool = False) -> Site:
     """The generated building of that number, with lamps, signs and beams hung in it.
 
-    A `cluttered` one has twice the furniture, and five times as much hanging.
+    A `cluttered` one has twice the furniture, more that hangs, and pillars.
     """
     scene, rng = building(seed, open_air=open_air), np.random.default_rng([seed, 40])
     _, doors, extent, _ = blueprint(seed, open_air=open_air)
@@ -49,8 +49,17 @@ def flight_building(seed: int, open_air: bool = False, cluttered: bool = False) 
     places = places[~((approaches[:, :1] < places) & (places < approaches[:, 1:])).all(axis=2).any(axis=0)]
     for place in places:
         joiner.build.begin(Kind.FURNITURE, (*place, rng.uniform(0, math.pi)))
-        _hang(joiner)
+        (_pillar if cluttered and rng.random() < 0.5 else _hang)(joiner)
     return Site(joiner.build.scene() if len(places) else scene, tuple(doors))
+
+
+def _pillar(joiner: Joiner) -> None:
+    rng, material = joiner.rng, joiner.finish("paint", tinted=0.8) if joiner.rng.random() < 0.3 else joiner.finish()
+    height_m, (depth_m, width_m) = rng.uniform(1.2, 3.5), rng.uniform(0.15, 0.8, 2)
+    if rng.random() < 0.7:
+        joiner.build.box((0, 0, 0), (depth_m, width_m, height_m), material)
+    else:
+        joiner.build.lathe((0, 0, 0), [(width_m / 2, 0), (width_m / 2, height_m), (0, height_m)], material, 10)
 
 
 def _hang(joiner: Joiner) -> None:

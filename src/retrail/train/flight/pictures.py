@@ -12,6 +12,7 @@ from retrail.flight.view import BEARINGS, FARTHEST_M, HEIGHT, LEVEL, WIDTH, View
 from retrail.sim.buildings import SEEDS_PER_ATLAS, TRAINING_SEEDS, corridor_loop
 from retrail.sim.changes import refurnished, repainted
 from retrail.sim.flight.drone import sensed_depth
+from retrail.sim.flight.halls import bare_hall
 from retrail.sim.flight.sites import Site, flight_building
 from retrail.sim.render import Eye, Light, render
 from retrail.train.matcher.samples import Sensor
@@ -29,6 +30,12 @@ def training_sites(rng: np.random.Generator, cluttered: bool = False) -> Iterato
             kind = rng.random()
             site = Site(corridor_loop(seed, 40)[0]) if kind < 0.04 else flight_building(seed, kind > 0.88, cluttered)
             yield replace(site, scene=refurnished(site.scene, rng, 0.5)) if rng.random() < 0.1 else site
+
+
+def bare_sites(rng: np.random.Generator) -> Iterator[Site]:
+    while True:
+        first_seed = int(rng.integers(TRAINING_SEEDS.start, TRAINING_SEEDS.stop - SEEDS_PER_ATLAS))
+        yield from map(bare_hall, range(first_seed, first_seed + SEEDS_PER_ATLAS // 2))
 
 
 def anywhere(site: Site, rng: np.random.Generator) -> np.ndarray:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
 from retrail.core.files import atomic_path
 from retrail.flight.view import normalised
 from retrail.train.flight.pictures import Pictures, stacked, strange
 
 SHARD = 4000
-SENSES = ("colour", "depth")
 STRANGE_PER_BATCH = 2
 
 
@@ -21,11 +21,16 @@ def shelve(path: Path, pictures: Iterator[Pictures]) -> None:
 
 
 def load(paths: list[Path], sense: str) -> Pictures:
-    """The shards' labels, and as "views" their pictures of one sense."""
-    shards = [{k: v for k, v in load_file(path).items() if k == sense or k not in SENSES} for path in paths]
-    joined = {name: np.concatenate([shard.pop(name) for shard in shards]) for name in list(shards[0])}
-    joined["views"] = joined.pop(sense)
-    return joined
+    """The labels of shards of one size, and as "views" their pictures of one sense."""
+    joined: Pictures = {}
+    for number, path in enumerate(paths):
+        with safe_open(path, "numpy") as shard:
+            for name in (sense, "height_m", "ranges_m", "cells"):
+                values = shard.get_tensor(name)
+                joined.setdefault(name, np.empty((len(paths), *values.shape), values.dtype))[number] = values
+    return {
+        "views" if name == sense else name: values.reshape(-1, *values.shape[2:]) for name, values in joined.items()
+    }
 
 
 def batch_of(pictures: Pictures, sense: str, size: int, rng: np.random.Generator, odd: bool = False) -> Pictures:

@@ -23,14 +23,15 @@ from retrail.sim.flight.trials import fly, launched
 from retrail.train.flight import encoders, shelf
 from retrail.train.flight.gates import About, Watch, train_gate_networks
 from retrail.train.flight.networks import RangeNetwork
-from retrail.train.flight.pictures import Pictures, anywhere, before_furniture, pictures_of, training_sites
+from retrail.train.flight.pictures import Pictures, anywhere, bare_sites, before_furniture, pictures_of, training_sites
 
-SHARDS_ANYWHERE, SHARDS_REACHED, SHARDS_CLUTTERED = 33, 5, 10
-STEPS = {"colour": 14_400, "depth": 3000}
+SHARDS_ANYWHERE, SHARDS_REACHED, SHARDS_CLUTTERED, SHARDS_BARE = 33, 5, 17, 8
+STEPS = {"colour": 17_400, "depth": 3000}
 SHARDS_FOR_DEPTH = SHARDS_FOR_TABLE_1 = 8  # of those taken anywhere
-FIRST_ROUND = 0.5  # of the steps; then the pilot flies, and what it reaches, and clutter, join the pictures
+FIRST_ROUND = 0.4  # of the steps; then the pilot flies, and what it reaches joins the pictures, as does clutter
 TABLE_1_STEPS = 1200
 ADAPTING_SHARDS, ADAPTING_STEPS = 3, {"colour": 1500, "depth": 300}
+KINDS = ["anywhere", "reached", "cluttered", "own", "bare"]  # of shard
 PLAN_VERSION = 1
 
 
@@ -129,6 +130,8 @@ class Workshop:
 
     def _shards_of(self, sense: str, flown: bool = True) -> list[Path]:
         shards = self._anywhere()[: SHARDS_FOR_DEPTH if sense == "depth" else None]
+        if sense == "colour":
+            shards += self._shelved("bare", SHARDS_BARE, lambda rng: _pictures(bare_sites(rng), anywhere, rng))
         if not flown:
             return shards
         work = self.folder / "work"
@@ -144,15 +147,15 @@ class Workshop:
     def _shelved(
         self, name: str, count: int, source: Callable[[np.random.Generator], Iterator[Pictures]]
     ) -> list[Path]:
-        total = self._scaled(count * shelf.SHARD)
-        paths = [self.folder / "work" / f"{name}-{n:03}.safetensors" for n in range(math.ceil(total / shelf.SHARD))]
+        size = min(self._scaled(shelf.SHARD), shelf.SHARD)
+        paths = [
+            self.folder / "work" / f"{name}-{n:03}.safetensors" for n in range(math.ceil(count * max(self.effort, 1)))
+        ]
         if missing := [(number, path) for number, path in enumerate(paths) if not path.exists()]:
             report = self.watch(f"Rendering pictures, {name}", len(missing))
             for done, (number, path) in enumerate(missing):
-                rng = np.random.default_rng(
-                    [self.seed, 41 + ["anywhere", "reached", "cluttered", "own"].index(name), number]
-                )
-                shelf.shelve(path, islice(source(rng), min(total, shelf.SHARD)))
+                rng = np.random.default_rng([self.seed, 41 + KINDS.index(name), number])
+                shelf.shelve(path, islice(source(rng), size))
                 report(done + 1, {})
         return paths
 
