@@ -33,7 +33,7 @@ def rpf(
         Phi, typer.Option(help="Two layers over a frozen encoder, or the paper's five convolutions at 224x224.")
     ] = Phi.FROZEN,
     routes: Annotated[int | None, typer.Option(min=1, help="Each is driven four times.  [default: 1100]")] = None,
-    updates: Annotated[int | None, typer.Option(min=1, help="For each method.  [default: 1000]")] = None,
+    updates: Annotated[int | None, typer.Option(min=1, help="For each method.  [default: 1400]")] = None,
     batch: Annotated[int | None, typer.Option(min=1, max=4096, help="Episodes an update.  [default: 32]")] = None,
     matcher: Annotated[
         Path | None, typer.Option(metavar="ONNX", help="Freeze this route matcher's encoder, not the shipped one.")
@@ -62,7 +62,7 @@ def rpf(
         replace(PIXEL_BUDGET if pixels else Budget(), **given),
         None if pixels else _encoder(output, matcher),
     )
-    losses = {}
+    losses: dict[str, float] = {}
     for diet in dict.fromkeys(DESIGNS[name].diet for name in names):
         together = tuple(name for name in names if DESIGNS[name].diet == diet)
         losses |= _train(Course(together, budget.times(diet.budget_share), diet.buildings, seed, encoder), output)

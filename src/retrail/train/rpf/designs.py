@@ -18,7 +18,7 @@ class Budget:
     """What each method gets. A route gives four episodes, and an update takes `batch` of them."""
 
     routes: int = 1100
-    updates: int = 1000
+    updates: int = 1400
     batch: int = 32
 
     def times(self, share: float) -> "Budget":

@@ -104,13 +104,13 @@ def _episode(route: Route, run: int) -> dict[str, np.ndarray]:
 
 def batch_of(routes: Sequence[Route], count: int, rng: np.random.Generator) -> dict[str, Tensor]:
     """Random episodes, of which half are mirrored."""
-    episodes = [_episode(routes[index], rng.integers(RUNS)) for index in rng.integers(len(routes), size=count)]
+    episodes = [_episode(routes[index], int(rng.integers(RUNS))) for index in rng.integers(len(routes), size=count)]
     episodes = [_mirrored(episode) if rng.random() < 0.5 else episode for episode in episodes]
     batch = {name: torch.from_numpy(np.stack([episode[name] for episode in episodes])) for name in episodes[0]}
     steps = int(batch["good"].any(dim=2).sum(dim=1).max())
     batch |= {name: batch[name][:, :steps] for name in ("views", "previous", "good", "veers")}
     if batch["views"].is_floating_point():  # how a place looks matters only for comparing, so it is not to be learnt
-        signs = torch.from_numpy(rng.choice(np.float32([-1, 1]), (count, 1, LOOKS, 1)))
+        signs = torch.from_numpy(rng.choice(np.array([-1, 1], np.float32), (count, 1, LOOKS, 1)))
         for name in _PICTURES:
             batch[name] = batch[name].float()
             batch[name][:, :, -LOOKS:] *= signs
@@ -122,7 +122,7 @@ def _mirrored(episode: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {
         **{name: _mirrored_views(episode[name]) for name in _PICTURES},
         **{name: swapped[episode[name]] for name in ("actions", "previous")},
-        "path": episode["path"] * np.float32([1, -1, -1]),
+        "path": episode["path"] * np.array([1, -1, -1], np.float32),
         "good": episode["good"][:, swapped],
         "veers": -episode["veers"],
     }
