@@ -9,7 +9,7 @@ from pathlib import Path
 
 import retrail
 from retrail.bench.paper.experiments import Cell
-from retrail.bench.paper.methods import OPEN_LOOP, RETRAIL, TEACHER, Methods
+from retrail.bench.paper.methods import OPEN_LOOP, RECONSTRUCTION, RETRAIL, SERVOING, TEACHER, Methods
 from retrail.bench.policies import is_own_policy, policy_fingerprint
 from retrail.bench.route import report as route_report
 from retrail.bench.route.paper import building_seed
@@ -25,7 +25,7 @@ from retrail.train.rpf.designs import DESIGNS
 from retrail.train.rpf.features import ENCODER_FILE
 
 MOST_TRIALS = 100_000
-_FAST = (OPEN_LOOP, TEACHER, *DESIGNS)
+_FAST, _SLOW = (OPEN_LOOP, TEACHER, *DESIGNS), (SERVOING, RECONSTRUCTION)
 _CODE = ("core/*.py", "sim/*.py", "route/four_actions.py", "train/rpf/features.py")
 _OWN_CODE = ("methods.py", "learned.py", "servoing.py", "reconstruction.py", "running.py")
 
@@ -78,7 +78,7 @@ class Bench:
         for group in groups.values():
             journal = journals and journals / f"{self._fingerprint(group)}.jsonl"
             seeds = self.seeds(cells[group[0]])
-            brief = len(seeds) * len(group) < 100 and group[0][0] in _FAST  # over before a worker has started
+            brief = len(seeds) * len(group) < 100 and group[0][0] not in _SLOW  # workers take seconds to start
             for record in sweep(partial(self._scores, group), seeds, journal, workers or (1 if brief else None)):
                 for cell, score in zip(group, record["scores"], strict=True):
                     yield cell, {"seed": record["seed"], **score}

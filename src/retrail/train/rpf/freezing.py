@@ -59,7 +59,8 @@ def freeze_encoder(matcher: Path, path: Path) -> None:
 
 def _encoder_of(matcher: onnx.ModelProto, geometry: np.ndarray) -> onnx.ModelProto:
     """The branch that takes `pixels` to the estimates and the signature."""
-    branch = next(attribute.g for attribute in matcher.graph.node[0].attribute if attribute.name == "else_branch")
+    branches = [attribute.g for node in matcher.graph.node for attribute in node.attribute]
+    branch = next(graph for graph in branches if any("geometry" in node.input for node in graph.node))
     branch.input.extend(put for put in matcher.graph.input if put.name == "pixels")
     branch.initializer.append(onnx.numpy_helper.from_array(geometry[None], "geometry"))
     whole = onnx.helper.make_model(branch, opset_imports=matcher.opset_import, ir_version=matcher.ir_version)
