@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -6,10 +7,13 @@ import torch
 from footage import run_cli
 
 from retrail import BadInput, Camera
-from retrail.route.matcher import Matcher, Pairing
+from retrail.route.floor import floor_inputs
+from retrail.route.matcher import Matcher, Pairing, default_matcher
 from retrail.route.view import Viewer
-from retrail.train.matcher import training
-from retrail.train.matcher.export import export_matcher
+from retrail.train.matcher import floor_training, training
+from retrail.train.matcher.export import floor_graph, matching_graphs, save_matcher
+from retrail.train.matcher.floor_clues import floor_clues
+from retrail.train.matcher.floor_head import FloorHead
 from retrail.train.matcher.network import MatcherNetwork
 from retrail.train.matcher.samples import PAIRS, samples
 from retrail.train.resnet import ResNet18
@@ -60,10 +64,15 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
 def test_onnx_runtime_agrees_with_torch(tmp_path):
     torch.manual_seed(0)
     network, viewer = MatcherNetwork().eval(), Viewer(Camera(80, 0.5), 160, 120, 1.4)
-    export_matcher(network, tmp_path / "m.onnx", {}, quantise=False)
-    live = Matcher(tmp_path / "m.onnx").see(
-        viewer, np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8)
+    head = FloorHead().eval()
+    torch.nn.init.normal_(head.to_endings.weight, std=0.1)
+    graphs = [*matching_graphs(network, quantise=False), floor_graph(head, default_matcher())]
+    save_matcher(graphs, tmp_path / "m.onnx", {})
+    matcher, picture = (
+        Matcher(tmp_path / "m.onnx"),
+        np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8),
     )
+    live = matcher.see(viewer, picture)
     with torch.no_grad():
         encoding = network.encoder(
             *network.stem(torch.from_numpy(live.view.pixels)[None]), torch.from_numpy(viewer.geometry)[None]
@@ -73,6 +82,15 @@ def test_onnx_runtime_agrees_with_torch(tmp_path):
     np.testing.assert_allclose(live.ranges_m, 0.5 * encoding.ranges[0, :, 0].exp(), rtol=1e-3)
     np.testing.assert_allclose(live.tilt, encoding.tilts[0, :, 0], atol=1e-4)
 
+    itself = replace(matcher.relate(live, [Pairing(live)])[0], overlap=20, support=100)
+    inputs = {name: torch.from_numpy(values) for name, values in floor_inputs(live, itself, itself).items()}
+    with torch.no_grad():
+        endings = head(floor_clues(*inputs.values()), inputs["geometry"], inputs["estimates"])
+    floor = matcher.free_floor(live, itself, itself)
+    np.testing.assert_allclose(floor.chances, endings.log_chances[0].exp(), atol=1e-3)
+    np.testing.assert_allclose(floor.chances.sum(axis=0), 1, atol=1e-3)
+    np.testing.assert_allclose(floor.ranges_m, 0.5 * endings.log_ranges[0].exp(), rtol=1e-2)
+
 
 def test_the_command_trains_a_matcher_that_loads(tmp_path, capsys, monkeypatch):
     def make_up_weights(resnet):  # so that the test needs no download
@@ -81,6 +99,7 @@ def test_the_command_trains_a_matcher_that_loads(tmp_path, capsys, monkeypatch):
 
     monkeypatch.setattr(ResNet18, "load_pretrained", make_up_weights)
     monkeypatch.setattr(training, "REPLAY_SAMPLES", 30)
+    monkeypatch.setattr(floor_training, "SAMPLES_PER_STEP", 4)
     code, _, _ = run_cli(capsys, "train", "matcher", "-o", tmp_path / "m.onnx", "--steps", "3")
     matcher, viewer = Matcher(tmp_path / "m.onnx"), Viewer(Camera(80, 0.5), 160, 120, 1.4)
     live = matcher.see(viewer, np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8))

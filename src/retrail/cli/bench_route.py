@@ -2,15 +2,12 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from retrail.cli import options
 from retrail.core.errors import BadInput
-
-if TYPE_CHECKING:
-    from retrail.bench.statistics import Figure
 
 Data = Annotated[Path, typer.Option(metavar="FOLDER", help="Real recordings, scenes and maps; see docs/benchmarks.md.")]
 USUAL_DATA = Path("../shared/data")
@@ -50,12 +47,12 @@ def route(
             records[name] = list(options.progress(running, name, count))
             figures[name] = ROWS[name].figures(records[name])
         if name in figures and not as_json:
-            _show(name, figures[name])
+            options.show_figures(name, figures[name])
     figures["all"] = report.across_rows(records)
     if as_json:
         options.print_json(figures)
     elif figures["all"]:
-        _show("all driving rows", figures["all"])
+        options.show_figures("all driving rows", figures["all"])
 
 
 def _lacking(name: str, data: Path) -> str:
@@ -86,10 +83,4 @@ def footage(
     if as_json:
         options.print_json(figures)
     else:
-        _show("footage", figures)
-
-
-def _show(title: str, figures: dict[str, "Figure"]) -> None:
-    from retrail.bench.statistics import in_words
-
-    options.show("\n".join([title, *(f"  {name:34} {in_words(figure)}" for name, figure in figures.items())]))
+        options.show_figures("footage", figures)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
+from retrail.cli.animation import save_animation
 from retrail.cli.route_pictures import captioned
 from retrail.core.camera import Camera
-from retrail.core.files import atomic_path
 from retrail.core.pilot import Command, Vehicle
 from retrail.drive import Guards, Tick, drive
 from retrail.route.pilot import RoutePilot
@@ -116,7 +115,4 @@ class RouteDemo:
         self._durations.append(PICTURE_MS)
 
     def save(self, path: Path) -> None:
-        palette = Image.fromarray(np.vstack(self._pictures[::8])).quantize(127, Image.Quantize.FASTOCTREE)
-        first, *rest = (Image.fromarray(p).quantize(palette=palette, dither=Image.Dither.NONE) for p in self._pictures)
-        with atomic_path(path) as draft:
-            first.save(draft, "GIF", save_all=True, append_images=rest, duration=self._durations, loop=0)
+        save_animation(path, self._pictures, self._durations)

@@ -19,7 +19,9 @@ def matcher(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="ONNX", help="The model to write.")] = Path(
         "matcher.onnx"
     ),
-    steps: Annotated[int, typer.Option(min=1, help="Updates, each on 64 rendered views.")] = 25_500,
+    steps: Annotated[
+        int, typer.Option(min=1, help="Updates of 64 views; the floor head gets 0.3 as many more.")
+    ] = 25_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     checkpoint: Annotated[
         Path | None,
@@ -33,25 +35,23 @@ def matcher(
     require_free(output, force)
     require_free(checkpoint, overwrite=True)
     require_extra("train", "torch", "onnx", "safetensors", "huggingface_hub")
-    from retrail.train.matcher.export import export_matcher
-    from retrail.train.matcher.training import provenance, train_matcher
+    from retrail.train.matcher.training import floor_steps, train_matcher
 
     options.tell(f"{'Resuming from' if checkpoint.exists() else 'Saving progress in'} {checkpoint}.")
-    latest: dict[str, float] = {}
+    latest, total = dict[str, float](), steps + floor_steps(steps)
     with options.progress_bars() as bars:
-        task = bars.add_task("Training", total=steps)
+        task = bars.add_task("Training", total=total)
 
         def report(step: int, losses: dict[str, float]) -> None:
             latest.update(losses)
             bars.update(task, completed=step, description=f"Training, loss {sum(losses.values()):.2f}")
             if bars.disable and step % 200 == 0:
                 options.tell(
-                    f"Step {step} of {steps}: " + ", ".join(f"{name} {loss:.3f}" for name, loss in losses.items())
+                    f"Step {step} of {total}: " + ", ".join(f"{name} {loss:.3f}" for name, loss in losses.items())
                 )
 
-        network, made = train_matcher(checkpoint, steps, seed, report)
-    export_matcher(network, output, provenance(made, seed))
+        train_matcher(output, checkpoint, steps, seed, report)
     if as_json:
-        options.print_json({"model": output, "steps": made, "losses": latest})
+        options.print_json({"model": output, "steps": total, "losses": latest})
     else:
         options.show(f"Wrote {output}. To drive with it, set RETRAIL_MATCHER to its path.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from retrail.core.frame import Frame
-from retrail.core.geometry import arc, between, wrap
+from retrail.core.geometry import arc, between
 from retrail.core.pilot import Command
 from retrail.route.pose_solver import Relation
 
@@ -39,6 +39,7 @@ class Dynamics:
         self._odometry: tuple[float, float, float] | None = None
         self._turn_products, self._turn_squares = np.zeros((2, len(self._delays)))
         self._seen_m = self._predicted_m = 0.0
+        self._turned, self._driven = np.zeros(len(self._delays)), 0.0  # as predicted, since the last `learn`
         self._last_seen: np.ndarray | None = None
         self._anchor: object = None
         self._delay = len(self._delays) // 5
@@ -84,18 +85,19 @@ class Dynamics:
             self._history.popleft()
         self._times, self._distances, self._turns = np.array(self._history).T
         window = np.array([before_s - self._delays, frame.time_s - self._delays])
-        self._turned = np.diff(np.interp(window, self._times, self._turns), axis=0)[0]
+        turned_before, turned_now = np.interp(window, self._times, self._turns)
+        turned = turned_now - turned_before
 
         if frame.odometry is not None and self._odometry is not None:
             self._actuation, move = WHEEL_ODOMETRY, between(self._odometry, frame.odometry)
-            self._driven, mistimed = float(move[0]), 0.0
+            driven, mistimed = float(move[0]), 0.0
             move[:2] *= self.speed_gain
         else:
             start, end = np.interp(window[:, self._delay], self._times, self._distances).tolist()
-            self._actuation, self._driven = self._commanded, end - start
-            move = arc(self._driven * self.speed_gain, self._turned[self._delay] * self.turn_gain)
-            mistimed = 0.3 * float(np.ptp(self._turned[max(self._delay - 3, 0) : self._delay + 4]))
-        self._odometry = frame.odometry
+            self._actuation, driven = self._commanded, end - start
+            move = arc(driven * self.speed_gain, turned[self._delay] * self.turn_gain)
+            mistimed = 0.3 * float(np.ptp(turned[max(self._delay - 3, 0) : self._delay + 4]))
+        self._odometry, self._turned, self._driven = frame.odometry, self._turned + turned, self._driven + driven
         return move, self._errors(move) + (0, 0, mistimed)
 
     def _errors(self, move: np.ndarray) -> np.ndarray:
@@ -108,29 +110,24 @@ class Dynamics:
     def learn(self, anchor: object, relation: Relation | None) -> None:
         """`relation` is the newest frame's pose from the odometer's `anchor` view."""
         before = self._last_seen if anchor is self._anchor else np.zeros(3)
-        self._anchor, self._last_seen = anchor, None
-        if relation is None or not relation.firm:
-            return
-        self._last_seen = relation.pose
-        if before is None:
-            return
-        turned = wrap(float(relation.pose[2] - before[2]))
+        self._anchor, self._last_seen = anchor, relation.pose if relation and relation.firm else None
+        if before is not None and self._last_seen is not None:
+            self._compare(between(before, self._last_seen))
+        self._turned, self._driven = np.zeros(len(self._delays)), 0.0
+
+    def _compare(self, seen: np.ndarray) -> None:
+        (ahead_m, aside_m, turned), driven_m = seen.tolist(), abs(self._driven)
         if abs(turned - self._turned[self._delay]) < 0.15 + 0.5 * np.abs(self._turned).max():  # not a push
             kept = math.exp(-abs(turned) / REMEMBERED_TURN)
             self._turn_products = kept * self._turn_products + turned * self._turned
             self._turn_squares = kept * self._turn_squares + self._turned**2
             if self._turn_squares.min() > 0.1 * self.period_s:
                 self._delay = int((self._turn_products * np.abs(self._turn_products) / self._turn_squares).argmax())
-        stalled = (
-            abs(self._driven) > 0.2
-            and math.dist(before[:2], relation.pose[:2]) < 0.5 * abs(self._driven) * self._seen_per_predicted
-        )
-        if abs(self._driven) > 0.3 * abs(turned) * self.period_s and not stalled:
-            kept = math.exp(-abs(self._driven) / REMEMBERED_M)
-            self._seen_m = kept * self._seen_m + float(between(before, relation.pose)[0]) * math.copysign(
-                1, self._driven
-            )
-            self._predicted_m = kept * self._predicted_m + abs(self._driven)
+        stalled = driven_m > 0.2 and math.hypot(ahead_m, aside_m) < 0.5 * driven_m * self._seen_per_predicted
+        if driven_m > 0.3 * abs(turned) * self.period_s and not stalled:
+            kept = math.exp(-driven_m / REMEMBERED_M)
+            self._seen_m = kept * self._seen_m + ahead_m * math.copysign(1, self._driven)
+            self._predicted_m = kept * self._predicted_m + driven_m
 
     def pending(self) -> np.ndarray:
         """The move that commands already sent will still make, before a new one takes effect."""

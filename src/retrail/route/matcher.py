@@ -10,13 +10,20 @@ import numpy as np
 
 from retrail.core.errors import BadInput
 from retrail.core.models import WEIGHTS, load_model
+from retrail.route.floor import FreeFloor, floor_inputs
 from retrail.route.polish import polish
 from retrail.route.pose_solver import Relation, solve
 from retrail.route.sighting import Sighting
-from retrail.route.view import COLUMNS, GEOMETRY_CHANNELS, HEIGHT, RANGES, ROWS, WIDTH, Viewer
+from retrail.route.view import COLUMNS, RANGES, ROWS, Viewer
 
-KIND, LAYOUT = "matcher", 1  # the layout changes with the view or the meaning of an input or output
-OUTPUTS = ["a", "b", "c"]  # encoding: cells, estimates, signature. Pairing: places and precisions, found, overlap
+KIND, LAYOUT = "matcher", 2  # the layout changes with the view or the meaning of an input or output
+# The input `task` picks one of three networks, which share their outputs' names.
+ENCODE, PAIR, FLOOR = range(3)
+OUTPUTS = [
+    "a",
+    "b",
+    "c",
+]  # cells, estimates, signature; places and precisions, found, overlap; chances, ranges and errors, sunken
 SHIPPED = WEIGHTS / "matcher.onnx"
 BLANK = 1.0  # contrast, out of 255; two blank views match, which says nothing
 CHOICE_VARIABLE = "RETRAIL_MATCHER"
@@ -41,18 +48,19 @@ class Matcher:
         if model.about.get("layout") != LAYOUT:
             raise BadInput(f"{path} is a matcher for another version of retrail. Upgrade retrail, or train it again.")
         self._session = model.session
-        no_cells = np.zeros((0, *self._session.get_inputs()[-1].shape[1:]), np.float32)
-        self._encoding = {"pairing": np.array(False), "first": no_cells, "second": no_cells}
-        self._pairing = {
-            "pairing": np.array(True),
-            "pixels": np.zeros((1, HEIGHT, WIDTH, 3), np.uint8),
-            "geometry": np.zeros((1, GEOMETRY_CHANNELS, ROWS, COLUMNS), np.float32),
+        self._unused = {  # ONNX wants every input, whichever network reads it
+            given.name: np.zeros(
+                [size if isinstance(size, int) else 0 for size in given.shape],
+                np.uint8 if given.type == "tensor(uint8)" else np.float32,
+            )
+            for given in self._session.get_inputs()
         }
 
     def see(self, viewer: Viewer, image: np.ndarray) -> Sighting:
         view = viewer.view(image)
-        inputs = {"pixels": view.pixels[None], "geometry": viewer.geometry[None], **self._encoding}
-        (cells,), (estimates,), (signature,) = self._session.run(OUTPUTS, inputs)
+        (cells,), (estimates,), (signature,) = self._run(
+            ENCODE, pixels=view.pixels[None], geometry=viewer.geometry[None]
+        )
         values, errors = np.exp(estimates.T)
         distances = values * np.float32(viewer.height_m)
         depths, ranges = slice(ROWS * COLUMNS), slice(-2 - RANGES, -2)
@@ -61,6 +69,7 @@ class Matcher:
             view=view,
             cells=cells,
             signature=signature * viewer.column_seen[:, None],
+            estimates=estimates[:-2],
             depths_m=distances[depths],
             depth_errors=errors[depths],
             ranges_m=distances[ranges],
@@ -74,8 +83,8 @@ class Matcher:
         if not pairings:
             return []
         others = [pairing.other for pairing in pairings]
-        inputs = {"first": np.array([live.cells] * len(others)), "second": np.array([other.cells for other in others])}
-        where, found, overlap = self._session.run(OUTPUTS, inputs | self._pairing)
+        firsts, seconds = np.array([live.cells] * len(others)), np.array([other.cells for other in others])
+        where, found, overlap = self._run(PAIR, firsts=firsts, seconds=seconds)
         for matches, pairing in zip(where, pairings, strict=True):
             if pairing.finest:
                 polish(matches, live, pairing.other, pairing.finest)
@@ -83,6 +92,14 @@ class Matcher:
         overlap[blank] = np.minimum(overlap[blank], 0)
         guesses, same_mounts = [p.guess for p in pairings], [p.same_mount for p in pairings]
         return solve(live, others, where, found[:, 0], overlap.ravel(), guesses, same_mounts)
+
+    def free_floor(self, live: Sighting, taught: Relation | None, earlier: Relation | None) -> FreeFloor:
+        """Judge the live view's floor against its relations with a taught view and with one from a moment ago."""
+        (chances,), (ranges, errors), (sunken,) = self._run(FLOOR, **floor_inputs(live, taught, earlier))
+        return FreeFloor(chances, ranges * np.float32(live.viewer.height_m), errors, sunken)
+
+    def _run(self, task: int, **inputs: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(OUTPUTS, self._unused | inputs | {"task": np.array(task)})
 
 
 def default_matcher() -> Matcher:

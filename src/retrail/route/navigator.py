@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,9 +21,9 @@ from retrail.route.polish import ON_ANOTHER_DAY
 from retrail.route.pose_solver import Relation
 from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
-from retrail.route.view import COLUMNS, RANGES, ROWS
 
 STALLED_M = 0.35
+COAST_M, COAST_TURN, COAST_S = 0.075, 0.075, 0.15  # a picture taken sooner than these after the last shows little new
 
 
 @dataclass
@@ -35,6 +35,16 @@ class Doubt:
     unmatched_m: float = 0.0  # driven while a taught view should have matched
     broken: bool = False
     best_overlap: float = -math.inf  # with any taught view
+    excused_m: float = 0.0  # how much of the driving a fruitless glance has already been spent on
+
+    @property
+    def unexcused_m(self) -> float:
+        return self.driven_m - self.excused_m
+
+    @property
+    def alarming(self) -> bool:
+        """Whether odometry itself can no longer be trusted, as when the robot is carried off or its lens is covered."""
+        return self.broken or self.unseen_m > 0.55
 
 
 @dataclass(frozen=True)
@@ -64,13 +74,16 @@ class Navigator:
             0.0  # how much it has turned since it last got further, and how far that was
         )
         self.turned = 0.0  # in all, unsigned
+        self.time_s = self._sure_at_s = -math.inf  # of the newest frame, and of the last look if it left no doubt
+        self._coasted, self._coasted_errors = np.zeros((2, 3))  # the move since the last look
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
         self._unmapped, self._stalled_m, self._stretch_m = 1.0, 0.0, np.zeros(2)
         assert camera.fov_deg is not None and route.camera.fov_deg is not None
         self.widest_turn = 0.33 * min(math.radians(camera.fov_deg + route.camera.fov_deg), 2 * memory.span)
 
-    def search(self) -> None:
-        self.finder, self.matched_key = Finder(self.course, self.memory, self.tracker.along), None
+    def search(self) -> Finder:
+        self.finder, self.matched_key = self.finder or Finder(self.course, self.memory, self.tracker.along), None
+        return self.finder
 
     def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float]) -> None:
         """End a search. Odometry that has held, and agrees with a vague find, is the better of the two."""
@@ -80,11 +93,27 @@ class Navigator:
             self.tracker.place(pose, along, errors)
         self.finder, self.doubt = None, Doubt()
 
-    def observe(self, frame: Frame, applied: Command) -> None:
+    def observe(self, frame: Frame, applied: Command, steady: bool = False) -> bool:
+        """Returns whether the picture was looked at. With a `steady` command that could go on, and no doubt,
+        those that come close together are not.
+        """
+        before_s, self.time_s, (move, errors) = self.time_s, frame.time_s, self.dynamics.predict(frame, applied)
+        move, errors = compose(self._coasted, move), self._coasted_errors + errors
+        soon = (
+            before_s < frame.time_s < self._sure_at_s + COAST_S and abs(move[0]) < COAST_M and abs(move[2]) < COAST_TURN
+        )
+        if soon and steady and self.tracker.along < self.course.length - 1.2:
+            self._coasted, self._coasted_errors = move, errors
+            return False
+        self._coasted, self._coasted_errors = np.zeros((2, 3))
+        self._sure_at_s = frame.time_s if self._look(frame, move, errors) else -math.inf
+        return True
+
+    def _look(self, frame: Frame, move: np.ndarray, errors: np.ndarray) -> bool:
+        """Returns whether the picture was all that was expected of it."""
         live = self.memory.see(frame.image)
         self.nearest_floor_m = live.viewer.nearest_floor_m + live.viewer.camera.forward_m
         self._steady_tilt(live)
-        move, errors = self.dynamics.predict(frame, applied)
         self.odometer.expect(move, errors)
         unit = self.dynamics.metres_per_seen
         expected = self.tracker.after(move)
@@ -102,20 +131,20 @@ class Navigator:
         self.dynamics.learn(anchor[0].other if anchor else None, step)
         motion = self.odometer.correct(live, step, unit)
         self.turned += abs(motion.move[2])
-        self._map(live, motion, relations[-1] if taught else None)
+        self._map(live, motion, relations[-1] if taught else None, step)
         self._feel(move[0], motion.move[0], step is not None and step.firm)
         self.tracker.advance(motion)
         if self.finder:
             self.finder.look(live, motion)
             self.doubt.broken |= motion.broken
-            return
+            return False
         self.fruitless_turn += abs(motion.move[2])
         if abs(self.tracker.along - self._got_to) > 0.75:
             self.fruitless_turn, self._got_to = 0.0, self.tracker.along
         if stop is not None and self.tracker.correct(stop, relations[-1], unit):
             self.doubt, self.matched_key = Doubt(), int(self.course.keys[stop])
             self.confirmations += 1
-            return
+            return relations[-1].convincing and motion.seen
         # A robot that is told to move and does not see itself move has as much cause for doubt.
         driven_m = max(math.hypot(motion.move[0], motion.move[1]), math.hypot(move[0], move[1]))
         self.doubt.driven_m += driven_m
@@ -124,6 +153,7 @@ class Navigator:
         if stop is not None:
             self.doubt.best_overlap = max(self.doubt.best_overlap, relations[-1].overlap)
         self.doubt.broken |= motion.broken
+        return stop is None and step is not None and step.firm
 
     def _steady_tilt(self, live: Sighting) -> None:
         """A robot's camera is bolted on, so the mean of the matcher's estimates is better than any one."""
@@ -142,30 +172,16 @@ class Navigator:
             self._stalled_m = 0.0
             self.obstacles.felt(self.odometer.pose, math.copysign(self._radius_m + 0.08, expected_m))
 
-    def _map(self, live: Sighting, motion: Motion, taught: Relation | None) -> None:
+    def _map(self, live: Sighting, motion: Motion, taught: Relation | None, earlier: Relation | None) -> None:
         moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
         self._unmapped += max(moved, self.dynamics.period_s / 0.3)
         if self._unmapped >= 0.8:
-            if taught and taught.firm:
-                live.range_errors[self._ends_on_driven_floor(live, taught)] = 1.0
-            self.obstacles.add(live, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
+            floor = self.memory.matcher.free_floor(live, taught, earlier)
+            self.obstacles.add(live, floor, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
 
-    def _ends_on_driven_floor(self, live: Sighting, taught: Relation) -> np.ndarray:
-        """Ranges that end on the taught line, where it looks just as it did. That is a pattern, not an obstacle."""
-        viewer, tracker, bearings = live.viewer, self.tracker, live.viewer.range_bearings
-        ends = np.column_stack([np.cos(bearings), np.sin(bearings)]) * live.ranges_m[:, None]
-        _, feet = viewer.cells(np.column_stack([ends, np.full(len(ends), -viewer.height_m)])).T
-        rows = np.rint(feet - [[0], [1]]).astype(int).clip(0, ROWS - 1)
-        unchanged = (
-            taught.agreeing.reshape(ROWS, COLUMNS)[rows, np.arange(RANGES) * COLUMNS // RANGES].min(axis=0) > 0.85
-        )
-        line = to_body(tracker.pose, self.course.points(tracker.along + np.arange(0, 3, 0.15) * tracker.scale)[0])
-        gaps = np.hypot(*((ends + (viewer.camera.forward_m, 0))[:, None] - line / tracker.scale).T).min(axis=0)
-        return unchanged & (gaps < self._radius_m + 0.1)
-
     def outlook(self) -> Outlook:
-        pending, tracker = self.dynamics.pending(), self.tracker
+        pending, tracker = compose(self._coasted, self.dynamics.pending()), self.tracker
         pose, mapped_pose, scale = tracker.after(pending), compose(self.odometer.pose, pending), tracker.scale
         start, _ = self.course.nearest(pose, tracker.along, min(tracker.along + 0.5 * scale, tracker.leg_end))
         left_m = max(tracker.leg_end - start, 0) / scale
@@ -176,7 +192,11 @@ class Navigator:
             return self.obstacles.clearance_at(to_world(mapped_pose, points))
 
         line = to_body(pose, line) / scale
-        way = plan(line, directions @ rotation(pose[2]), clearance_at, self._radius_m)
+        # Where a drop ends is never seen well enough to go round it.
+        drops = np.flatnonzero(self.obstacles.drop_at(to_world(mapped_pose, line)))
+        safe = slice(max(drops[0] - round(self._radius_m / STATION_M), 1) if len(drops) else None)
+        way = plan(line[safe], directions[safe] @ rotation(pose[2]), clearance_at, self._radius_m)
+        way = replace(way, blocked=True) if len(drops) else way
         return Outlook(line, way, left_m, tracker.leg_end == self.course.length, clearance_at)
 
     def seen_from_here(self, pose: np.ndarray) -> np.ndarray:

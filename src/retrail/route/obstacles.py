@@ -6,15 +6,20 @@ import cv2
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
-from retrail.core.geometry import to_world
+from retrail.core.geometry import attitude, to_body, to_world
+from retrail.route.floor import FreeFloor
 from retrail.route.sighting import Sighting
 from retrail.route.view import COLUMNS, RANGES, ROWS
 
 CELL_M, SIDE = 0.05, 128
 FARTHEST_M = 2.8
 OCCUPIED, CERTAIN = 1.0, 3.0
-TALL, LOW = 0, 1
+TALL, LOW, DROP = range(3)
+ENDED = 0.4  # the chance at which the free floor is taken to have ended
+SUNKEN, DROP_GAIN, DROP_FADE = 0.4, 2.0, 0.6  # the chance that counts neither way, and how fast evidence comes and goes
+DROP_MARGIN = np.ones((7, 7), np.uint8)
 HIDDEN_BULK = (0.24, 0.25), (0.12, 0.5), (0.0, 1.0)  # things go on behind their fronts: how far, and how likely
+_GRID = np.mgrid[:SIDE, :SIDE][::-1].transpose(1, 2, 0)
 
 
 class Obstacles:
@@ -25,15 +30,17 @@ class Obstacles:
     """
 
     def __init__(self) -> None:
-        self._evidence = np.zeros((2, SIDE, SIDE), np.float32)
+        self._evidence = np.zeros((3, SIDE, SIDE), np.float32)
         self._corner = np.array([-SIDE // 2, -SIDE // 2])  # in cells
+        self._drops = np.zeros((SIDE, SIDE), bool)
         self._clearance = np.full((SIDE, SIDE), np.inf, np.float32)
 
-    def add(self, live: Sighting, pose: np.ndarray, metres_per_seen: float, weight: float) -> None:
+    def add(self, live: Sighting, floor: FreeFloor, pose: np.ndarray, metres_per_seen: float, weight: float) -> None:
         """`weight` is how much of a fresh look this view is, up to 1."""
         self._centre_on(pose)
         viewer, seen = live.viewer, live.viewer.range_seen
-        ranges, errors = (live.ranges_m * metres_per_seen)[seen], live.range_errors[seen]
+        ranges, errors, chances = (values[seen] for values in floor.nearest(ENDED))
+        ranges = ranges * metres_per_seen
         rays = np.stack([np.cos(viewer.range_bearings[seen]), np.sin(viewer.range_bearings[seen])], axis=1)
 
         def cells(distances: np.ndarray) -> np.ndarray:
@@ -50,13 +57,16 @@ class Obstacles:
         band = np.vstack([cells(free_m), cells(near_m)[::-1]])
         for layer in freed:
             cv2.fillPoly(layer, [band], 3, cv2.LINE_4)
-        self._evidence -= freed * np.float32(0.3 * weight)
+        self._evidence[:DROP] -= freed * np.float32(0.3 * weight)
 
         depths = live.depths_m.reshape(ROWS, COLUMNS)[np.abs(viewer.geometry[2, :, 0]).argmin()]
-        tall = (depths.repeat(RANGES // COLUMNS) < 1.4 * live.ranges_m)[seen] | (ranges < 0.8 * viewer.nearest_floor_m)
+        tall = (depths.repeat(RANGES // COLUMNS)[seen] * metres_per_seen < 1.4 * ranges) | (
+            ranges < 0.8 * viewer.nearest_floor_m
+        )
         sure = (
             np.clip(0.2 / (errors * ranges + 0.05), 0, 1)
             * (ranges < FARTHEST_M)
+            * np.clip(chances / 0.7, 0, 1)
             * np.clip((0.28 - errors) / 0.12, 0, 1)
         )
         hits = np.zeros((2, SIDE, SIDE), np.float32)
@@ -64,12 +74,32 @@ class Obstacles:
             columns, rows = cells(np.minimum(ranges, FARTHEST_M) + behind_m).clip(1, SIDE - 2).T
             hits[np.where(tall, TALL, LOW), rows, columns] = share * sure * weight
         hits[LOW] *= 0.65  # a pattern on the floor may pass for one, and close in it can no longer be disproved
-        self._evidence += cv2.dilate(hits.reshape(-1, SIDE), np.ones((3, 3), np.uint8)).reshape(hits.shape)
+        self._evidence[:DROP] += cv2.dilate(hits.reshape(-1, SIDE), np.ones((3, 3), np.uint8)).reshape(hits.shape)
+        self._add_drops(live, floor, pose, metres_per_seen, weight)
         np.clip(self._evidence, 0, CERTAIN, out=self._evidence)
         self._measure()
 
+    def _add_drops(
+        self, live: Sighting, floor: FreeFloor, pose: np.ndarray, metres_per_seen: float, weight: float
+    ) -> None:
+        """A drop's near edge soon passes below the picture, so its whole opening is marked, not only that edge."""
+        viewer = live.viewer
+        seen = (viewer.geometry[0] > 0.3).repeat(RANGES // COLUMNS, axis=1) & (viewer.geometry[2, :, :1] < -0.1)
+        excess = (floor.sunken - SUNKEN) * seen
+        if excess.max() <= 0 and not self._evidence[DROP].any():
+            return
+        around = (to_body(pose, (_GRID + self._corner) * CELL_M) - (viewer.camera.forward_m, 0)) / metres_per_seen
+        points = np.dstack([around, np.full((SIDE, SIDE), -viewer.height_m)]) @ attitude(0, *live.tilt)
+        places = (viewer.cells(points.astype(np.float32)) + 0.5) * np.array([RANGES // COLUMNS, 1], np.float32) - 0.5
+        news = cv2.remap(np.where(excess > 0, DROP_GAIN * excess, DROP_FADE * excess), places, None, cv2.INTER_LINEAR)
+        self._evidence[DROP] += weight * news * np.clip(FARTHEST_M - np.linalg.norm(around, axis=2), 0, 1)
+
+    def _occupied(self) -> np.ndarray:
+        return (self._evidence[TALL] + self._evidence[LOW] >= OCCUPIED) | self._drops
+
     def _measure(self) -> None:
-        free = (self._evidence[TALL] + self._evidence[LOW] < OCCUPIED).view(np.uint8)
+        self._drops = cv2.dilate((self._evidence[DROP] >= OCCUPIED).view(np.uint8), DROP_MARGIN).view(bool)
+        free = (~self._occupied()).view(np.uint8)
         self._clearance = (cv2.distanceTransform(free, cv2.DIST_L2, 3) + 1) * np.float32(CELL_M)  # hits were widened
 
     def felt(self, pose: np.ndarray, reach_m: float) -> None:
@@ -79,11 +109,17 @@ class Obstacles:
         self._measure()
 
     def clearance_at(self, points: np.ndarray) -> np.ndarray:
+        return self._clearance[self._cells(points)]
+
+    def drop_at(self, points: np.ndarray) -> np.ndarray:
+        return self._drops[self._cells(points)]
+
+    def _cells(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cells = np.rint(points / CELL_M - self._corner).astype(int).clip(0, SIDE - 1)
-        return self._clearance[cells[..., 1], cells[..., 0]]
+        return cells[..., 1], cells[..., 0]
 
     def occupied_points(self) -> np.ndarray:
-        return (np.argwhere(self._evidence.sum(axis=0) >= OCCUPIED)[:, ::-1] + self._corner) * CELL_M
+        return (np.argwhere(self._occupied())[:, ::-1] + self._corner) * CELL_M
 
     def _centre_on(self, pose: np.ndarray) -> None:
         shift = np.rint(pose[:2] / CELL_M).astype(int) - SIDE // 2 - self._corner

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import grey_erosion
 
 STATION_M, HORIZON_M = 0.15, 2.4
 OFFSETS_M = np.arange(-20, 21) * 0.06
 COMFORT_M = 0.25  # beyond the robot's radius
 LETHAL = 1e3
-_SWERVE = 0.012 * np.arange(-3, 4) ** 2
+_SHIFTS = np.arange(len(OFFSETS_M)) - np.arange(len(OFFSETS_M))[:, None]
+_SWERVES = np.where(np.abs(_SHIFTS) <= 3, 0.012 * _SHIFTS**2, LETHAL)  # from each offset to each of the next station
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +46,11 @@ def plan(
     totals = [3.0 * (OFFSETS_M - np.clip(beside, OFFSETS_M[0], OFFSETS_M[-1])) ** 2]
     totals[0][totals[0] > 0.15] = LETHAL
     for cost in costs[1:]:
-        total = grey_erosion(totals[-1], structure=-_SWERVE, mode="nearest") + cost
+        total = (totals[-1] + _SWERVES).min(axis=1) + cost
         if total.min() >= LETHAL:
             break
         totals.append(total)
     chosen = [int(totals[-1].argmin())]
     for total in totals[-2::-1]:
-        before = np.clip(chosen[-1] + np.arange(-3, 4), 0, len(OFFSETS_M) - 1)
-        chosen.append(int(before[(total[before] + _SWERVE).argmin()]))
+        chosen.append(int((total + _SWERVES[chosen[-1]]).argmin()))
     return Way(lattice[np.arange(len(chosen)), chosen[::-1]], len(totals) < len(line), narrowest_m)

@@ -34,6 +34,10 @@ class Relation:
     agreeing: np.ndarray  # each cell's share in that
     offered: float  # how many cells the matcher claimed to have found
     overlap: float  # logit that the views show the same surfaces
+    other: Sighting
+    matches: np.ndarray  # (6, cells): each cell's column, row, precision and chance
+    turn: np.ndarray  # with `shift`, takes points from the live camera's level frame to the other view's own
+    shift: np.ndarray
 
     @property
     def agreement(self) -> float:
@@ -43,6 +47,10 @@ class Relation:
     def strength(self) -> float:
         """The overlap, discounted where the matches fit no one pose, as between places that only look alike."""
         return self.overlap * min(self.agreement / 0.72, 1.0) ** 2
+
+    @property
+    def weakness(self) -> float:
+        return weakness_of(self.strength)
 
     @property
     def plausible(self) -> bool:
@@ -58,6 +66,11 @@ class Relation:
     def firm(self) -> bool:
         """Good enough to overrule the wheels."""
         return self.convincing and self.overlap > 13
+
+
+def weakness_of(strength: float) -> float:
+    """How far a match falls short of the strength at which its pose is as good as poses get."""
+    return max(16 - strength, 0.0)
 
 
 def solve(
@@ -98,7 +111,7 @@ def solve(
 
     agreeing = found / (1 + (errors / AGREEMENT) ** 2)
     supports, offered = agreeing.sum(axis=1).tolist(), found.sum(axis=1).tolist()
-    relations = []
+    relations, matches = [], np.concatenate([where, found[:, None]], axis=1)
     for k, other in enumerate(others):
         (x, y, z), yaw = positions[k].tolist(), math.atan2(turns[k, 1, 0], turns[k, 0, 0])
         ahead, cos, sin = live.viewer.camera.forward_m, math.cos(yaw), math.sin(yaw)
@@ -106,7 +119,19 @@ def solve(
         to_body = np.array([[1, 0, 0, 0, 0, ahead * sin], [0, 1, 0, 0, 0, -ahead * cos], [0, 0, 0, 0, 0, 1]])
         covariance = SHARED_ERRORS * to_body @ covariances[k] @ to_body.T
         relations.append(
-            Relation(pose, covariance, z - expected[k, 2], supports[k], agreeing[k], offered[k], float(overlaps[k]))
+            Relation(
+                pose,
+                covariance,
+                rise_m=z - expected[k, 2],
+                support=supports[k],
+                agreeing=agreeing[k],
+                offered=offered[k],
+                overlap=float(overlaps[k]),
+                other=other,
+                matches=matches[k],
+                turn=levels[k].T @ turns[k],
+                shift=positions[k] @ levels[k],
+            )
         )
     return relations
 

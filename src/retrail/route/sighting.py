@@ -6,7 +6,7 @@ import numpy as np
 
 from retrail.route.view import View, Viewer
 
-DESCRIPTOR = 64  # the leading features of a cell, which are compared directly
+DESCRIPTOR, DETAIL = 64, 32  # features of a cell: those compared directly, and those that refine a match
 
 
 @dataclass(eq=False)
@@ -17,6 +17,7 @@ class Sighting:
     view: View
     cells: np.ndarray  # features for the pair head
     signature: np.ndarray  # (COLUMNS, features), for searching a whole route; zero where the camera sees nothing
+    estimates: np.ndarray  # as the network gave them
     depths_m: np.ndarray  # per cell, horizontal
     depth_errors: np.ndarray
     ranges_m: np.ndarray  # free floor along each of the viewer's `range_bearings`

@@ -169,6 +169,6 @@ def _measurement(relation: Relation, metres_per_seen: float) -> tuple[np.ndarray
     covariance, (ahead, aside, _) = relation.covariance, relation.pose.tolist()
     sidestep = np.array([0, 1, covariance[1, 2] / covariance[1, 1]]) * aside
     seen = (relation.pose + MISSED_SIDESTEP * sidestep) * (metres_per_seen, metres_per_seen, 1)
-    weakness = max(16 - relation.strength, 0) * np.array([0.02, 0.02, 0.003])
+    weakness = relation.weakness * np.array([0.02, 0.02, 0.003])
     errors = LEAST_ERRORS**2 + weakness**2 + (((0.2 if ahead > 0 else 0.35) * ahead) ** 2, 0, 0)
     return seen, 1.5 * covariance + np.diag(errors) + 0.3**2 * np.outer(sidestep, sidestep)

@@ -64,6 +64,8 @@ class Viewer:
         self._whole, self._fractions = cv2.convertMaps(across, down, cv2.CV_16SC2)
         self._mask = self.seen.astype(np.uint8)
 
+        rows, columns = np.mgrid[: 2 * ROWS, : 2 * COLUMNS] / 2 - 0.25
+        self.half_cell_rays = self.rays(columns, rows).astype(np.float32)
         rows, columns = np.mgrid[:ROWS, :COLUMNS]
         self.cell_rays = self.rays(columns, rows).reshape(-1, 3)
         self.range_bearings = (0.5 - (np.arange(RANGES) + 0.5) / RANGES) * span
@@ -100,7 +102,7 @@ class Viewer:
         """Where points (..., 3) of the view's frame appear, as (column, row) in cells."""
         x, y, z = points[..., 0], points[..., 1], points[..., 2]
         column = (self.span / 2 - np.arctan2(y, x)) / self.cell_bearing
-        return np.stack([column, (self.top - z / np.hypot(x, y)) / self.cell_slope], axis=-1) - 0.5
+        return np.stack([column, (self.top - z / np.sqrt(x * x + y * y)) / self.cell_slope], axis=-1) - 0.5
 
 
 cached_viewer = lru_cache(maxsize=16)(Viewer)

@@ -42,6 +42,15 @@ def with_box(scene: Scene, rng: np.random.Generator, pose: ArrayLike, size: Arra
     return builder.scene()
 
 
+def with_mat(scene: Scene, rng: np.random.Generator, pose: ArrayLike, length_m: float, width_m: float) -> Scene:
+    """Lay something flat, which can be driven over, on the floor ahead of `pose`."""
+    builder = Builder(scene.atlas, scene)
+    builder.begin(pose=pose)
+    material = builder.material(int(rng.integers(len(scene.atlas.bits))), colour(rng, 0.4), rng.uniform(0.6, 2))
+    builder.sheet(0, -width_m / 2, length_m, width_m / 2, rng.uniform(0.01, 0.014), material)
+    return builder.scene()
+
+
 def with_people(scene: Scene, rng: np.random.Generator, count: int) -> Scene:
     """Add people, as movers at the origin, to a scene with generated textures."""
     assert len(scene.atlas.bits) == len(FAMILIES) * PER_FAMILY, "people are dressed from the generated textures"
@@ -52,8 +61,10 @@ def with_people(scene: Scene, rng: np.random.Generator, count: int) -> Scene:
     return joiner.build.scene()
 
 
-def with_drop(scene: Scene, rng: np.random.Generator, pose: ArrayLike, length_m: float, width_m: float) -> Scene:
-    """Open the floor ahead of `pose` on to stairs that go down, or a single step."""
+def with_drop(
+    scene: Scene, rng: np.random.Generator, pose: ArrayLike, length_m: float, width_m: float, plain: bool = False
+) -> Scene:
+    """Open the floor ahead of `pose` on to stairs that go down, or a single step. `plain` ones look like the floor."""
     floor = np.abs(scene.corners[:, :, 2]).max(axis=1) < 0.08
     local = to_body(pose, scene.corners[:, :, :2])
     near = (local.max(axis=1) > (0, -width_m / 2)) & (local.min(axis=1) < (length_m, width_m / 2))
@@ -68,6 +79,9 @@ def with_drop(scene: Scene, rng: np.random.Generator, pose: ArrayLike, length_m:
 
     builder.begin(pose=pose)
     tread, side = (builder.material(int(t), colour(rng, 0.4)) for t in rng.integers(len(scene.atlas.bits), size=2))
+    if plain and len(cut):
+        floor_material = scene.materials[cut[0]]
+        tread = builder.material(scene.textures[floor_material], scene.tints[floor_material] * rng.uniform(0.6, 1))
     steps, rise = (1, rng.uniform(0.15, 0.6)) if rng.random() < 0.4 else (max(1, int(length_m / 0.28)), 0.17)
     bottom = -rise * steps - 0.1
     for step in range(steps):

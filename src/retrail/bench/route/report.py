@@ -16,6 +16,7 @@ from retrail.sim.buildings import TEST_SEEDS, TUNING_SEEDS
 
 QUICK_DRIVEN_M = 60
 REPORTED_SEEDS = TEST_SEEDS[1000:]  # the first ones are the demo's and the sim: link's, and have been looked at
+DRIVING_SEEDS = TEST_SEEDS[2000:]  # failures of driving have been studied on earlier ones
 
 
 def trial_count(name: str, quick: bool) -> int:
@@ -36,7 +37,8 @@ def run_row(
     """Records go to a journal under `folder`, beside a picture of each failure."""
     place = folder / fingerprint()
     trial = partial(ROWS[name].trial, data, place / f"{name}-failures")
-    return sweep(trial, (TUNING_SEEDS if tuning else REPORTED_SEEDS)[:trials], place / f"{name}.jsonl", workers)
+    reported = REPORTED_SEEDS if isinstance(ROWS[name], PaperRow) else DRIVING_SEEDS
+    return sweep(trial, (TUNING_SEEDS if tuning else reported)[:trials], place / f"{name}.jsonl", workers)
 
 
 def fingerprint() -> str:

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from retrail.route.pose_solver import MATCH_FREEDOM
 from retrail.route.view import COLUMNS, ROWS
+from retrail.train.matcher.layers import weighted_mean
 from retrail.train.matcher.network import SHARPNESS, MatcherNetwork, Matches
 from retrail.train.matcher.samples import LIVE_VIEWS, PAIRS, TAUGHT_VIEWS, VIEWS
 from retrail.train.trainer import Losses, mixed_precision
@@ -39,21 +40,19 @@ def losses(network: MatcherNetwork, batch: dict[str, Tensor]) -> Losses:
     share = visible.sum(dim=1) / seen[firsts].sum(dim=1).clamp(min=1)
     is_logit = functional.binary_cross_entropy_with_logits
     return {
-        "cell": _mean(_cell_entropy(scores, batch["places"]), visible),
-        "place": 0.7 * _mean(student, found),
-        "found": 1.5 * _mean(is_logit(matches.found, found, reduction="none"), seen[firsts]),
+        "cell": weighted_mean(_cell_entropy(scores, batch["places"]), visible),
+        "place": 0.7 * weighted_mean(student, found),
+        "found": 1.5 * weighted_mean(is_logit(matches.found, found, reduction="none"), seen[firsts]),
         "overlap": 1.5
-        * _mean(is_logit(matches.overlap, (share > 0.05).float(), reduction="none"), (share - 0.055).abs() > 0.045),
-        "pose": 0.45 * _mean(_pose_error(matches, batch["places"], batch["levers"]), share > 0.15),
-        "depth": _mean(_laplace(encoding.depths, batch["depths"]), seen),
-        "range": 1.5 * _mean(_laplace(encoding.ranges, batch["ranges"]), batch["range_weights"]),
+        * weighted_mean(
+            is_logit(matches.overlap, (share > 0.05).float(), reduction="none"), (share - 0.055).abs() > 0.045
+        ),
+        "pose": 0.45 * weighted_mean(_pose_error(matches, batch["places"], batch["levers"]), share > 0.15),
+        "depth": weighted_mean(_laplace(encoding.depths, batch["depths"]), seen),
+        "range": 1.5 * weighted_mean(_laplace(encoding.ranges, batch["ranges"]), batch["range_weights"]),
         "tilt": 0.2 * _laplace(encoding.tilts, batch["tilts"], smallest=-5.5).mean(),
         "search": 0.4 * _search(encoding.signature, batch["geometry"], live, taught),
     }
-
-
-def _mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum() / weights.sum().clamp(min=1)
 
 
 def _laplace(estimate: Tensor, truth: Tensor, smallest: float = -4.5) -> Tensor:

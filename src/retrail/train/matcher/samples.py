@@ -43,6 +43,7 @@ class Rig:
 @dataclass(frozen=True)
 class Shot:
     labels: Sample
+    image: np.ndarray
     viewer: Viewer
     position: np.ndarray
     axes: np.ndarray
@@ -51,10 +52,15 @@ class Shot:
 
 def samples(rng: np.random.Generator) -> Iterator[Sample]:
     """An endless stream, from training worlds only."""
+    for seed in world_seeds(rng):
+        yield from _world_samples(rng, seed)
+
+
+def world_seeds(rng: np.random.Generator) -> Iterator[int]:
+    """In runs that share their textures, which are slow to make."""
     while True:
         first_seed = int(rng.integers(TRAINING_SEEDS.start, TRAINING_SEEDS.stop - SEEDS_PER_ATLAS))
-        for seed in range(first_seed, first_seed + SEEDS_PER_ATLAS // 4):
-            yield from _world_samples(rng, seed)
+        yield from range(first_seed, first_seed + SEEDS_PER_ATLAS // 4)
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
     world = _world(rng, seed)
     live, taught = world.live, world.taught
     for _ in range(RIGS_PER_WORLD if len(world.spots) else 0):
-        rigs = _rigs(rng)
+        rigs = random_rigs(rng)
         # Other paint stands for seasons and redecoration, which leave the shapes alone.
         paint = repainted(taught, rng, rng.uniform(0, 0.6) * (rng.random() < world.repaint_share))
         for _ in range(SAMPLES_PER_RIG):
@@ -106,7 +112,7 @@ def _world_samples(rng: np.random.Generator, seed: int) -> Iterator[Sample]:
             yield sample | {name: np.stack([truth[name] for truth in truths]) for name in truths[0]}
 
 
-def _rigs(rng: np.random.Generator) -> list[Rig]:
+def random_rigs(rng: np.random.Generator) -> list[Rig]:
     cameras = [_camera(rng, rng.random() < 0.15), _camera(rng, rng.random() < 0.8)]
     if rng.random() < 0.4:
         cameras[1] = cameras[0]
@@ -146,12 +152,10 @@ def _poses(rng: np.random.Generator, world: World) -> list[np.ndarray]:
             pose = before
     near = np.array([0.6, 0.4, 0.4]) * rng.choice([0.3, 0.6, 1.0, 1.3])
     spread = np.array([2.5, 1.3, 0.2]) if rng.random() < world.far_share else near
-    return [pose, _moved(rng, world.taught, pose, np.zeros(3), spread)]
+    return [pose, moved(rng, world.taught, pose, np.zeros(3), spread)]
 
 
-def _moved(
-    rng: np.random.Generator, scene: Scene, pose: np.ndarray, mean: np.ndarray, spread: np.ndarray
-) -> np.ndarray:
+def moved(rng: np.random.Generator, scene: Scene, pose: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """A random move that passes through nothing."""
     move = rng.normal(mean, spread)
     room = scene.plan.ranges(pose[:2], np.array([pose[2] + math.atan2(move[1], move[0])]), 10.0)[0] - 0.25
@@ -159,14 +163,18 @@ def _moved(
     return compose(pose, move)
 
 
+def random_light(rng: np.random.Generator) -> Light:
+    return replace(Light.random(rng), gloss=rng.uniform(0.05, 0.35) * (rng.random() < 0.2))
+
+
 def _two_shots(rng: np.random.Generator, scene: Scene, floor: Scene, rig: Rig, pose: np.ndarray) -> list[Shot]:
-    light = replace(Light.random(rng), gloss=rng.uniform(0.05, 0.35) * (rng.random() < 0.2))
+    light = random_light(rng)
     stride = rng.choice([0.01, 0.15, 0.25, 0.4])
-    later = _moved(
+    later = moved(
         rng, floor, pose, np.array([stride, 0, 0]), np.array([stride / 2, stride / 5, rng.choice([0.03, 0.15, 0.3])])
     )
     sensor = Sensor(rng)
-    return [_shot(rng, scene, floor, rig, at, light, sensor) for at in (pose, later)]
+    return [shoot(rng, scene, floor, rig, at, light, sensor) for at in (pose, later)]
 
 
 class Sensor:
@@ -192,7 +200,7 @@ class Sensor:
         return with_noise(image, self.noise, self.rng)
 
 
-def _shot(
+def shoot(
     rng: np.random.Generator, scene: Scene, floor: Scene, rig: Rig, pose: np.ndarray, light: Light, sensor: Sensor
 ) -> Shot:
     viewer, camera = rig.viewer, rig.viewer.camera
@@ -209,15 +217,16 @@ def _shot(
     )
     distances = 1 / np.maximum(nearness * (viewer.pixel_rays @ mount[:, 0]), 1 / SKY_M)
     ranges = floor.plan.ranges(pose[:2], pose[2] + viewer.range_bearings, FARTHEST_RANGE_M)
+    image = sensor(picture.colour)
     labels = {
-        "pixels": viewer.view(sensor(picture.colour)).pixels,
+        "pixels": viewer.view(image).pixels,
         "geometry": viewer.geometry,
         "depths": np.log(_at_cells(distances) / rig.height_m).astype(np.float32),
         "ranges": np.log(ranges / rig.height_m).astype(np.float32),
         "range_weights": (viewer.range_seen * np.clip(2.5 / ranges, 0.4, 1.5)).astype(np.float32),
         "tilts": np.array([pitch, roll], np.float32),
     }
-    return Shot(labels, viewer, eye.position, attitude(eye.yaw, eye.pitch, eye.roll) @ mount.T, distances)
+    return Shot(labels, image, viewer, eye.position, attitude(eye.yaw, eye.pitch, eye.roll) @ mount.T, distances)
 
 
 def _at_cells(distances: np.ndarray) -> np.ndarray:

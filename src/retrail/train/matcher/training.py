@@ -1,19 +1,19 @@
-"""Training the matcher from rendered worlds."""
+"""Training the matcher from rendered worlds: first its encoder and pair head, and then its floor head."""
 
-import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
-import numpy as np
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from retrail.route.matcher import Matcher
 from retrail.route.view import HEIGHT, WIDTH
+from retrail.train.matcher.export import floor_graph, matching_graphs, save_matcher
+from retrail.train.matcher.floor_training import train_floor_head
 from retrail.train.matcher.losses import losses
 from retrail.train.matcher.network import MatcherNetwork
-from retrail.train.matcher.samples import VIEWS, Sample, samples
+from retrail.train.matcher.samples import samples
+from retrail.train.matcher.stream import Batch, rendered, replayed
 from retrail.train.resnet import PRETRAINED
 from retrail.train.trainer import Report, Trainer, best_device, mixed_precision
 
@@ -21,63 +21,53 @@ SAMPLES_PER_STEP, FRESH_PER_STEP = 8, 3
 REPLAY_SAMPLES = 1500  # about 1.5 GB of the stem's features
 
 
-class Rendered(IterableDataset):
-    def __init__(self, seed: int, first_step: int) -> None:
-        self.entropy = [seed, first_step]
-
-    def __iter__(self) -> Iterator[Sample]:
-        cv2.setNumThreads(1)
-        worker = get_worker_info()
-        return samples(np.random.default_rng([*self.entropy, worker.id if worker else 0]))
+def floor_steps(steps: int) -> int:
+    return max(round(0.3 * steps), 1)
 
 
-def train_matcher(checkpoint: Path, steps: int, seed: int, report: Report) -> tuple[MatcherNetwork, int]:
-    """Train, or resume from `checkpoint`, until `steps` updates have been made. Also returns how many it has had."""
-    device, cores = best_device(), os.cpu_count() or 2
-    workers = max(1, cores - 2 if device.type == "cuda" else cores // 4)
-    torch.set_num_threads(max(1, cores - workers))
+def train_matcher(output: Path, checkpoint: Path, steps: int, seed: int, report: Report) -> None:
+    """Train or resume, and write the model. `report` counts the floor head's steps on from `steps`."""
+    network, made = _train_matching(checkpoint, steps, seed, report)
+    graphs = matching_graphs(network)
+    with tempfile.TemporaryDirectory() as folder:
+        save_matcher(graphs, matching := Path(folder, "matching.onnx"), {})
+        floor_checkpoint = checkpoint.with_name(f"{checkpoint.name}.floor{made}")  # it fits only this very encoder
+        head = train_floor_head(
+            matching, floor_checkpoint, floor_steps(steps), seed, lambda step, means: report(steps + step, means)
+        )
+        graphs.append(floor_graph(head, Matcher(matching)))
+    save_matcher(graphs, output, provenance(made, floor_steps(steps), seed))
+
+
+def provenance(steps: int, floor_head_steps: int, seed: int) -> dict[str, object]:
+    return {
+        "input": f"a {WIDTH}x{HEIGHT} cylindrical view, as retrail.route.view makes it",
+        "units": "distances in camera heights; radians; places in cells",
+        "stem": f"{PRETRAINED}, to its second stage, frozen",
+        "trained_on": "generated worlds only",
+        "steps": steps,
+        "floor_head_steps": floor_head_steps,
+        "seed": seed,
+    }
+
+
+def _train_matching(checkpoint: Path, steps: int, seed: int, report: Report) -> tuple[MatcherNetwork, int]:
+    device = best_device()
     torch.manual_seed(seed)
     network = MatcherNetwork().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if not checkpoint.exists():
         network.stem.resnet.load_pretrained()
     trainer = Trainer(network, steps, checkpoint=checkpoint)
-    loader = DataLoader(
-        Rendered(seed, trainer.step),
-        FRESH_PER_STEP,
-        num_workers=workers,
-        prefetch_factor=32,
-        multiprocessing_context="spawn",  # a forked worker deadlocks on OpenCV's threads, which it does not inherit
-    )
-    batches = _replayed(network, iter(loader), np.random.default_rng([seed, trainer.step]), device)
+    fresh = _through_stem(network, rendered(samples, FRESH_PER_STEP, [seed, trainer.step], device))
+    batches = replayed(fresh, SAMPLES_PER_STEP, REPLAY_SAMPLES, [seed, trainer.step])
     trainer.run(lambda: losses(network, next(batches)), report)
     return network.cpu().eval(), trainer.step
 
 
-def provenance(steps: int, seed: int) -> dict[str, object]:
-    return {
-        "input": f"a {WIDTH}x{HEIGHT} cylindrical view, as retrail.route.view makes it",
-        "units": "log distances in camera heights; radians; places in cells",
-        "stem": f"{PRETRAINED}, to its second stage, frozen",
-        "trained_on": "generated worlds only",
-        "steps": steps,
-        "rendered_views": steps * FRESH_PER_STEP * VIEWS,
-        "seed": seed,
-    }
-
-
-def _replayed(
-    network: MatcherNetwork, fresh: Iterator[dict[str, Tensor]], rng: np.random.Generator, device: torch.device
-) -> Iterator[dict[str, Tensor]]:
-    """Rendering and the frozen stem cost as much as an update, so each sample is drawn a few times from a buffer."""
-    buffer: list[dict[str, Tensor]] = []
-    for count, arrived in enumerate(fresh):
-        arrived = {name: values.to(device) for name, values in arrived.items()}
-        with torch.no_grad(), mixed_precision(device):
-            features = network.stem(arrived.pop("pixels").flatten(0, 1))
-        for name, values in zip(("fine", "coarse"), features, strict=True):
-            arrived[name] = values.unflatten(0, (FRESH_PER_STEP, -1))
-        buffer += [{name: values[index].clone() for name, values in arrived.items()} for index in range(FRESH_PER_STEP)]
-        del buffer[:-REPLAY_SAMPLES]
-        if count >= SAMPLES_PER_STEP:
-            chosen = [buffer[index] for index in rng.choice(len(buffer), SAMPLES_PER_STEP, replace=False)]
-            yield {name: torch.cat([sample[name] for sample in chosen]) for name in chosen[0]}
+def _through_stem(network: MatcherNetwork, fresh: Iterator[Batch]) -> Iterator[Batch]:
+    """The stem is frozen, so what is replayed is its features rather than pixels."""
+    for arrived in fresh:
+        pixels = arrived.pop("pixels")
+        with torch.no_grad(), mixed_precision(pixels.device):
+            fine, coarse = (values.unflatten(0, pixels.shape[:2]) for values in network.stem(pixels.flatten(0, 1)))
+        yield arrived | {"fine": fine, "coarse": coarse}
