@@ -69,7 +69,7 @@ class Controller:
 
 @dataclass(frozen=True)
 class Scan:
-    """Metres (3 layers, BEARINGS) to the nearest thing. It is nearer than `cautious_m` about one time in ten."""
+    """Metres (3 layers, BEARINGS) to the nearest thing. It is nearer than `cautious_m` about one time in twelve."""
 
     cautious_m: np.ndarray
     likely_m: np.ndarray

@@ -7,7 +7,7 @@ from retrail.flight.reckoning import Reckoner
 from retrail.flight.view import ABOVE, BEARINGS, BELOW, FARTHEST_M, LEVEL, SPAN
 
 REMEMBERED_WITHIN_M, GRAIN_M = 2.6, 0.07
-SUSPECT, SURE = 0.65, 0.7  # of the cautious distance over the likely one
+SUSPECT, SURE = 0.55, 0.7  # of the cautious distance over the likely one
 LIVES, FORGOTTEN = (2.6, 1.2), 0.6  # of a sure point and of any other; time and travel both wear it down
 DOUBT = 4.0, 2.5  # per second, while a point is surely seen through, and while it probably is
 NEAR_DOUBT = 0.25

@@ -14,7 +14,8 @@ from retrail.train.resnet import ResNet18
 ROWS, COLUMNS = HEIGHT // CELL, WIDTH // CELL
 FINE, COARSE, FOLDED = 32, 64, 128
 BINS = 24  # of distance, on the log scale
-QUANTILES = (0.1, 0.5)
+QUANTILES = (0.08, 0.5)
+FAR_BIAS = 0.08  # per bin; training dwells on near things, and this undoes the prior that it leaves
 
 
 def unit(before: int, after: int, size: int = 3, stride: int = 1, spread: int = 1) -> nn.Module:
@@ -113,7 +114,7 @@ class RangeNetwork(nn.Module):
     def forward(self, views: Tensor, heights_m: Tensor) -> tuple[Tensor, Tensor]:
         """Metres (N, QUANTILES, 3 layers, bearings), and the chance that each view is of a building at all."""
         logits, _, familiar = self.read(views, heights_m)
-        chances = logits.flatten(1, 2).softmax(dim=2)
+        chances = (logits.flatten(1, 2) + FAR_BIAS * torch.arange(BINS)).softmax(dim=2)
         before = chances @ torch.ones(BINS, BINS).triu(1)
         bins = torch.stack([((share - before) / (chances + 1e-9)).clamp(0, 1).sum(dim=2) for share in QUANTILES], dim=1)
         metres = NEAREST_M * torch.exp((bins - 0.5) * (math.log(FARTHEST_M / NEAREST_M) / (BINS - 1)))
