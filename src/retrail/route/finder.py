@@ -20,7 +20,6 @@ SAME_PLACE_M = 2.5
 CLEAR_LEAD = 1.25
 # How strong a guess must be: where the robot was expected, anywhere at first sight, and as the best of a full turn.
 AS_EXPECTED, AT_FIRST_SIGHT, AFTER_LOOKING_ROUND = 9.0, 14.0, 9.0
-UNLIKE_CAMERAS_EASE = 2.0  # they share less, at the right place as at wrong ones
 UNTURNED = 0.1
 
 
@@ -116,7 +115,7 @@ class Finder:
         # Of places that match about equally, such as two passes through one hall, the expected one comes first.
         equals = [guess for guess in sound if guess.strength * CLEAR_LEAD >= strongest]
         first = min(equals, key=self._from_expected)
-        strength = first.strength + UNLIKE_CAMERAS_EASE * (self._memory.route.camera != self._memory.camera)
+        strength = first.strength + self._memory.ease
         # Turning round gives a look-alike many chances, so only the first view has the benefit of the doubt.
         enough = AS_EXPECTED if self._turned < UNTURNED else AT_FIRST_SIGHT
         if self._from_expected(first) <= EXPECTED_WITHIN_M and strength >= enough:

@@ -11,6 +11,7 @@ from retrail.route.sighting import Sighting
 from retrail.route.view import Viewer, cached_viewer, natural_span, shared_span
 
 KEPT_SIGHTINGS = 96
+UNLIKE_CAMERAS_EASE = 2.0  # added to the strength of matches: they share less, at the right place as at wrong ones
 
 
 class Memory:
@@ -21,6 +22,7 @@ class Memory:
         taught = with_assumptions(route.camera)
         self.span = shared_span(natural_span(taught, *route.size), natural_span(camera, *size))
         self.camera, self.taught_viewer = camera, cached_viewer(taught, *route.size, self.span)
+        self.ease = UNLIKE_CAMERAS_EASE * (route.camera != camera)
         self.sighting = lru_cache(KEPT_SIGHTINGS)(self._encode)
         self._signatures: np.ndarray | None = None
         self.indexed = np.zeros(len(route), bool)

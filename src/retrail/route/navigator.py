@@ -11,10 +11,10 @@ from retrail.core.geometry import between, compose, rotation, to_body, to_world
 from retrail.core.pilot import Command
 from retrail.route.course import Course
 from retrail.route.dynamics import Actuation, Dynamics
-from retrail.route.finder import Finder
+from retrail.route.finder import AS_EXPECTED, Finder
 from retrail.route.matcher import Pairing
 from retrail.route.memory import Memory
-from retrail.route.obstacles import Obstacles
+from retrail.route.obstacles import SUNKEN, Obstacles
 from retrail.route.odometer import Motion, Odometer
 from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
 from retrail.route.polish import ON_ANOTHER_DAY
@@ -134,14 +134,18 @@ class Navigator:
         self._map(live, motion, relations[-1] if taught else None, step)
         self._feel(move[0], motion.move[0], step is not None and step.firm)
         self.tracker.advance(motion)
+        self.doubt.broken |= motion.broken
         if self.finder:
             self.finder.look(live, motion)
-            self.doubt.broken |= motion.broken
             return False
         self.fruitless_turn += abs(motion.move[2])
         if abs(self.tracker.along - self._got_to) > 0.75:
             self.fruitless_turn, self._got_to = 0.0, self.tracker.along
-        if stop is not None and self.tracker.correct(stop, relations[-1], unit):
+        # A weak match is enough only while odometry vouches for the place; some other room would give one too.
+        credible = stop is not None and (
+            not self.doubt.alarming or relations[-1].strength + self.memory.ease >= AS_EXPECTED
+        )
+        if stop is not None and credible and self.tracker.correct(stop, relations[-1], unit):
             self.doubt, self.matched_key = Doubt(), int(self.course.keys[stop])
             self.confirmations += 1
             return relations[-1].convincing and motion.seen
@@ -152,7 +156,6 @@ class Navigator:
         self.doubt.unmatched_m += driven_m * (stop is not None)
         if stop is not None:
             self.doubt.best_overlap = max(self.doubt.best_overlap, relations[-1].overlap)
-        self.doubt.broken |= motion.broken
         return stop is None and step is not None and step.firm
 
     def _steady_tilt(self, live: Sighting) -> None:
@@ -177,6 +180,9 @@ class Navigator:
         self._unmapped += max(moved, self.dynamics.period_s / 0.3)
         if self._unmapped >= 0.8:
             floor = self.memory.matcher.free_floor(live, taught, earlier)
+            # With no taught view and no parallax, a drop looks like any dark rug.
+            compared = (taught and taught.plausible) or (earlier and math.hypot(*earlier.pose[:2]) > 0.04)
+            floor = floor if compared else replace(floor, sunken=np.minimum(floor.sunken, SUNKEN))
             self.obstacles.add(live, floor, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
 
