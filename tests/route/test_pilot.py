@@ -9,7 +9,7 @@ from retrail import BadInput, Camera, Command, Frame, RoutePilot, Status, Vehicl
 from retrail.core.geometry import wrap
 from retrail.drive import Guards, drive
 from retrail.sim.buildings import building
-from retrail.sim.changes import with_box, with_drop
+from retrail.sim.changes import with_box, with_drop, with_mat
 from retrail.sim.demonstrations import Trace, walked
 from retrail.sim.link import SimLink
 from retrail.sim.paths import resampled
@@ -127,10 +127,35 @@ def test_waits_at_a_barrier_and_goes_on_when_it_is_taken_away():
     assert len(waited) > 25 and max(waited) < 4.5
 
 
-def test_stops_short_of_a_new_drop():
+@pytest.mark.parametrize(("seed", "width_m"), [(0, 6.8), (1, 6.8), (2, 1.5)])
+def test_stops_short_of_a_new_drop_and_never_tries_to_go_round(seed, width_m):
     taught = across_the_hall()
-    robot = taught.robot(scene=with_drop(taught.scene, np.random.default_rng(0), (4.5, 3.5, 0), 1.5, 6.8))
-    assert not run(taught.route, robot)[0].arrived and not robot.touched and robot.travelled_m > 1
+    robot = taught.robot(scene=with_drop(taught.scene, np.random.default_rng(seed), (4.5, 3.5, 0), 1.5, width_m))
+    assert run(taught.route, robot)[0].outcome == "blocked" and not robot.touched
+    assert robot.travelled_m > 0.5 and robot.pose[0] < 4.1
+
+
+@pytest.mark.parametrize("home", [False, True])
+def test_drives_over_a_mat_that_lay_there_when_taught(home):
+    taught = lesson(
+        with_mat(hall(), np.random.default_rng(0), (3.5, 3.5, 0), 1.5, 6.8),
+        resampled(np.array([[1.5, 3.5], [7.0, 3.5]])),
+    )
+    assert run(taught.route, taught.robot(-home), home=home)[0].arrived
+
+
+def test_it_skips_pictures_only_while_under_way_and_sure(monkeypatch):
+    taught, looked = across_the_hall(), []
+    pilot = RoutePilot(taught.route, CAMERA, VEHICLE)
+    memory = pilot.navigator_for(taught.frames[0]).memory
+    monkeypatch.setattr(memory, "see", lambda image, see=memory.see: looked.append(image) or see(image))
+    for frame in taught.frames[:40]:
+        pilot.step(frame)
+    assert 20 <= len(looked) < 26
+    looked.clear()
+    dark = [Frame(np.zeros((120, 160, 3), np.uint8), frame.time_s) for frame in taught.frames[40:50]]
+    speeds = [pilot.step(frame).command.vx for frame in dark]
+    assert len(looked) >= 9 and not any(speeds[1:])
 
 
 def test_stops_at_a_mark_and_reports_those_on_the_way():

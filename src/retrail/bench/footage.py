@@ -79,8 +79,8 @@ def _best_single(route: Route, frames: list[Frame]) -> tuple[np.ndarray, np.ndar
     for place, frame in enumerate(frames):
         live = memory.see(frame.image)
         keys = memory.likeness(live).argsort()[-SHORTLIST:].tolist()
-        overlaps = [r.overlap for r in memory.matcher.relate(live, [Pairing(memory.sighting(key)) for key in keys])]
-        hits.append(abs(route.key_frames[keys[int(np.argmax(overlaps))]].index - place) <= WITHIN_FRAMES)
+        strengths = [r.strength for r in memory.matcher.relate(live, [Pairing(memory.sighting(key)) for key in keys])]
+        hits.append(abs(route.key_frames[keys[int(np.argmax(strengths))]].index - place) <= WITHIN_FRAMES)
     return np.arange(len(frames)), np.array(hits)
 
 

@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ BLOCK = 20  # steps, then as many runs of ResNet-18, so that both see the same m
 
 
 def step_figures(seed: int) -> dict[str, Figure]:
-    """Means over a whole repeat, so the steps that decode and encode a key frame count too."""
+    """Means over a whole repeat, so both skipped pictures and steps that also encode a key frame count."""
     require_extra("train", "torch", "onnx")
     from retrail.train.resnet import yardstick
 
@@ -41,18 +42,20 @@ def step_figures(seed: int) -> dict[str, Figure]:
         frames.append(frame)
         robot.advance(step.command, 0.1)
 
-    pilot, ours, theirs = RoutePilot(route, CAMERA, VEHICLE), [], []
+    pilot, each_ms, ours, theirs = RoutePilot(route, CAMERA, VEHICLE), [], [], []
     for first in range(0, len(frames) - BLOCK + 1, BLOCK):
-        started = time.thread_time()
         for frame in frames[first : first + BLOCK]:
+            started = time.thread_time()
             pilot.step(frame)
+            each_ms.append((time.thread_time() - started) * 1e3)
         between = time.thread_time()
         for _ in range(BLOCK):
             resnet.run(None, picture)
-        ours.append((between - started) / BLOCK * 1e3)
+        ours.append(np.mean(each_ms[-BLOCK:]))
         theirs.append((time.thread_time() - between) / BLOCK * 1e3)
     return _long_route_figures(route, frames) | {
         "step_ms": bootstrapped(ours),
+        "step_99th_ms": bootstrapped(each_ms, partial(np.percentile, q=99)),
         "resnet18_ms": bootstrapped(theirs),
         "ratio": bootstrapped(np.divide(ours, theirs)),
     }
