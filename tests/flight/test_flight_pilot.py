@@ -77,13 +77,15 @@ def test_shut_in_a_cupboard_it_hovers_turns_and_says_blocked(depth):
     assert not drone.touched and abs(sum(step.command.yaw_rate for step in steps)) / 8 > math.pi
 
 
-@pytest.mark.parametrize("kind", ["dark", "grey", "static", "fine static", "no depth"])
+@pytest.mark.parametrize("kind", ["dark", "grey", "static", "fine static", "grain", "no depth"])
 def test_on_dark_or_unfamiliar_views_it_hovers_says_lost_and_then_recovers(kind):
     (drone, pilot), rng = launch(HALL), np.random.default_rng(0)
     flown(drone, pilot, 1)
     for _ in range(8):
         live, shape = drone.frame(), (480, 640, 3) if kind == "fine static" else (96, 128, 3)
-        image = {"dark": live.image // 30, "grey": 0 * live.image + 130}.get(kind, rng.integers(256, size=shape))
+        image = {"dark": live.image // 30, "grey": 0 * live.image + 130, "grain": rng.normal(128, 8, shape)}.get(
+            kind, rng.integers(256, size=shape)
+        )
         depth_m = np.full((96, 128), np.nan) if kind == "no depth" else None
         step = pilot.step(Frame(image.astype(np.uint8), live.time_s, depth_m=depth_m))
         assert step.status is Status.LOST and step.reason and not translates(step)
@@ -111,10 +113,31 @@ def test_frames_whose_time_stands_still_stop_it():
 def test_an_intent_steers_it(intent, bearing_deg, rise_m):
     drone, pilot = launch(HALL, depth=True)
     pilot.intent = intent
-    flown(drone, pilot, 5.5)
+    flown(drone, pilot, 6)
     x, y, z = drone.position
     assert math.hypot(x, y) > 2.5 and math.degrees(math.atan2(y, x)) == pytest.approx(bearing_deg, abs=15)
     assert z - 1 == pytest.approx(rise_m, abs=0.12)
+
+
+@pytest.mark.parametrize("intent", [(0, 0, 1), Waypoints([(0, 0, 0.6)])])
+def test_it_climbs_straight_up(intent):
+    drone, pilot = launch(HALL, pilot={"intent": intent})
+    steps, _ = flown(drone, pilot, 5)
+    assert drone.position[2] > 1.39 and math.hypot(*drone.position[:2]) < 0.5
+    assert steps[-1].status is (Status.ARRIVED if isinstance(intent, Waypoints) else Status.BLOCKED)
+
+
+@pytest.mark.parametrize("depth", [False, True])
+def test_an_intent_that_leads_into_a_wall_ends_blocked_and_clear_of_it(depth):
+    drone, pilot = launch(hall(2.5), vehicle=Vehicle(), depth=depth, pilot={"intent": "straight on"})
+    steps, _ = flown(drone, pilot, 60, rate_hz=5)
+    assert not drone.touched and np.mean([step.status is Status.BLOCKED for step in steps[-100:]]) > 0.6
+
+
+def test_a_band_with_no_depth_at_its_own_level_is_not_taken_for_free_air():
+    drone, pilot = launch(HALL, depth=True)
+    (frame := drone.frame()).depth_m[38:60] = 0
+    assert not translates(pilot.step(frame))
 
 
 def test_it_does_not_descend_on_to_a_table():

@@ -69,6 +69,7 @@ def fly(
     import numpy as np
 
     from retrail.core.geometry import distances_along
+    from retrail.core.pilot import STOP
     from retrail.drive import flying
     from retrail.drive.route_flight import RouteFlight
     from retrail.flight.intent import Waypoints, understood
@@ -112,7 +113,7 @@ def fly(
 
     def on_tick(tick: "Tick") -> None:
         """The flight begins when the drone is handed over, wherever its human pilot has taken it by then."""
-        if waiting and tick.halted:
+        if waiting and tick.command == STOP:
             waiting[0].restart()
         else:
             waiting.clear()

@@ -60,7 +60,7 @@ class FrameGuard:
         self._stamp: float | None = None
         self._judged_at = 0.0
         self._meter = DelayMeter()
-        self._pixels = b""
+        self._pixels = self._depths = b""
         self.thaw()
 
     def thaw(self) -> None:
@@ -92,9 +92,9 @@ class FrameGuard:
         return ""
 
     def _watch_pixels(self, frame: Frame, elapsed_s: float, moving: Command) -> None:
-        pixels = frame.image[::5].tobytes()
-        if pixels != self._pixels:
-            self._pixels = pixels
+        pixels, depths = frame.image[::5].tobytes(), b"" if frame.depth_m is None else frame.depth_m[::10].tobytes()
+        if pixels != self._pixels and (not depths or depths != self._depths):
+            self._pixels, self._depths = pixels, depths
             self.thaw()
         elif moving != STOP:
             self._unseen_s += elapsed_s

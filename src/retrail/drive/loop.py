@@ -197,6 +197,8 @@ class _Run:
                 step = self._pilot.step(frame, applied)
             finally:
                 self._in_pilot = False
+        if not isinstance(getattr(step, "command", None), Command):
+            raise BadInput(f"The pilot answered with {step!r:.80}. Return Step(Command(...), status).")
         if not is_finite(step.command):
             raise _Ended(Outcome.ABORTED, f"The pilot's answer is not a finite number: {step.command}.")
         return step

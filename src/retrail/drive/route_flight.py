@@ -11,7 +11,7 @@ from retrail.core.frame import Frame
 from retrail.core.geometry import attitude
 from retrail.core.pilot import STOP, Command, Status, Step
 from retrail.flight.intent import Waypoints
-from retrail.flight.pilot import FlightPilot
+from retrail.flight.pilot import OUT_OF_LIMITS, FlightPilot
 from retrail.route.pilot import RoutePilot
 from retrail.route.route import Route
 
@@ -37,8 +37,8 @@ class RouteFlight:
         self.flight.intent = None if ahead is None else Waypoints(ahead)
         flown = self.flight.step(frame, applied)
         step = followed
-        unseeing = flown.status is Status.LOST and followed.command.vx != 0
-        if unseeing or (ahead is not None and flown.status is not Status.ARRIVED):
+        forbidden = flown.reason == OUT_OF_LIMITS or (flown.status is Status.LOST and followed.command.vx != 0)
+        if forbidden or (ahead is not None and flown.status is not Status.ARRIVED):
             step = replace(flown, progress=followed.progress, mark=followed.mark)
         self._command = step.command
         return step

@@ -3,6 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from retrail.core.camera import Camera
@@ -11,10 +12,12 @@ from retrail.core.frame import Frame
 from retrail.core.models import Model
 from retrail.flight import models
 from retrail.flight.models import Scan
-from retrail.flight.view import HIGHEST_M, LOWEST_M, Viewer, bearings_seen, depth_view, normalised
+from retrail.flight.view import HIGHEST_M, LOWEST_M, SLOPES, Viewer, bearings_seen, depth_view, normalised
 
 DARK, BLANK = 8.0, 1.2  # brightness and contrast, out of 255
+FAINT = 25.0
 FEWEST_BEARINGS = 10
+_LEVEL_ROWS = np.abs(SLOPES) < 0.1
 
 
 class Trouble(Enum):
@@ -43,7 +46,7 @@ class Eyes:
         if self._sense == "colour" or (self._sense is None and frame.depth_m is None):
             view = self._viewer(frame.image).colour(frame.image, tilt)
             pixels, brightness, contrast = normalised(view)
-            trouble = Trouble.DARK if brightness < DARK else Trouble.BLANK if contrast < BLANK else None
+            trouble = Trouble.DARK if brightness < DARK else Trouble.BLANK if _is_blank(pixels, contrast) else None
             return View("colour", pixels, bearings_seen(view), trouble)
         depth_m = frame.depth_m
         if (
@@ -54,7 +57,8 @@ class Eyes:
         ):
             raise BadInput("Flying by depth needs frames whose depth_m is a float array (H, W) of metres. Pass that.")
         view = depth_view(self._viewer(depth_m).ranges(depth_m, tilt))
-        return View("depth", view, bearings_seen(view), None)
+        level_is_known = np.count_nonzero(view[_LEVEL_ROWS, ::2, 3], axis=0) > 3
+        return View("depth", view, bearings_seen(view) & level_is_known, None)
 
     def scan(self, frame: Frame, altitude_m: float) -> Scan | Trouble:
         sense, pixels, seen, trouble = self.view(frame)
@@ -77,3 +81,10 @@ class Eyes:
         if shape not in self._viewers:
             self._viewers = {shape: Viewer(self._camera, width, height)}
         return self._viewers[shape]
+
+
+def _is_blank(pixels: np.ndarray, contrast: float) -> bool:
+    """Flat, or nothing but faint grain, which vanishes when it is blurred."""
+    green = cv2.extractChannel(pixels, 1)
+    sharp, blurred = (cv2.meanStdDev(picture)[1].item() for picture in (green, cv2.blur(green, (5, 5))))
+    return contrast < BLANK or (contrast < FAINT and blurred < 0.38 * sharp)

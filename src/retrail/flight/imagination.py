@@ -6,14 +6,17 @@ chosen. The gate's bearing then steers the controller, and its distance sets the
 
 import cmath
 import math
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from retrail.core.geometry import wrap
+from retrail.core.pilot import clamp
 from retrail.flight.detours import detour
-from retrail.flight.gate import PIVOT_BEARING, SLOWEST, Gate
-from retrail.flight.intent import Wish
+from retrail.flight.gate import PIVOT_BEARING, Gate
+from retrail.flight.headway import Headway
+from retrail.flight.intent import PASSED_M, Wish
 from retrail.flight.limits import Limits
 from retrail.flight.reckoning import LAG_S, Reckoner
 from retrail.flight.surroundings import Surroundings
@@ -23,16 +26,28 @@ MARGINS_M = np.array([0.09, 0.27])  # beyond the drone's radius: that it needs, 
 STANDOFF_M, BRAKING = 0.25, 1.8  # m/s²
 AIM_NODES, ASTRAY = 8, 0.7  # how much of a detour sets the bearing, and how far from that the gate may be
 PATIENCE_S, BOLD_M = 0.8, 0.7
+CIRCLE_S, GIVE_UP_S = 4.0, 10.0  # with no headway, until turning is called blocked, and until a way is called shut
+TOO_NEAR_M, RETREAT_M = (0.2, 0.45), 0.6  # beyond the radius, for a short hover and for a long one, which drifts
+LEVEL_M = 0.12  # a correction of height this small stays within the layer that is known to be free
+HIGHEST_GATE_M = 0.6  # above or below the drone; the controller has seen few beyond
 CURIOSITY = 3.0
 UNSEEN_M = 1.8  # how much room is hoped for where the camera does not look
 FAN = np.radians(np.concatenate([np.arange(-165, -50, 15), np.arange(-48, 49, 3), np.arange(60, 181, 15)]))
 _DIRECTIONS = np.exp(1j * FAN).astype(np.complex64)
 
 
+class Motion(Enum):
+    """What the gate is for, and so which of the controller's commands are passed on."""
+
+    FLY = auto()
+    CLIMB = auto()
+    TURN = auto()
+    BLOCKED = auto()  # a turn, since no way that is in view will do
+
+
 class Choice(NamedTuple):
     gate: Gate
-    pivoting: bool  # the gate is only to be turned to
-    blocked: bool  # no way that is in view will do
+    motion: Motion
 
 
 class _Fan(NamedTuple):
@@ -49,17 +64,25 @@ class Imagination:
         self._radius_m, self._radii_m = radius_m, radius_m + MARGINS_M
         self._aim: float | None = None  # in the world
         self._way = np.zeros(0, complex)  # the last detour, in the world
-        self._held_s = self._bold_until_m = 0.0
+        self._held_s = self._bold_until_m = self._retreat_until_m = 0.0
+        self._headway = Headway()
         self._turning = 0.0  # the sense of the pivot in progress
 
     def look_round(self) -> Choice:
         self._turning, self._aim = self._turning or 1.0, None
-        return Choice(Gate.towards(self._turning * (PIVOT_BEARING + 0.1), 0.5, 0), True, True)
+        return Choice(Gate.towards(self._turning * (PIVOT_BEARING + 0.1), 0.5, 0), Motion.BLOCKED)
 
     def choose(self, seen: np.ndarray, wish: Wish | None, altitude_m: float, top_speed: float) -> Choice:
         """`seen` says which of BEARINGS the camera covers."""
-        reckoner, covered = self._reckoner, BEARINGS[seen]
+        reckoner, covered, rise_m = self._reckoner, BEARINGS[seen], self._rise_m(altitude_m)
+        if wish and (wish.vertical or wish.left_m < PASSED_M) and abs(rise_m) > LEVEL_M:
+            # The controller stops only for a gate to one side, so it turns as it climbs, and sees all round.
+            return Choice(Gate.towards(PIVOT_BEARING + 0.05, 0.7, math.copysign(HIGHEST_GATE_M, rise_m)), Motion.CLIMB)
+        if wish and wish.vertical and abs(altitude_m - reckoner.altitude_m) <= LEVEL_M:
+            return self.look_round()
+        self._headway.watch(reckoner, wish)
         visible = (covered.min(initial=1) + 0.12 < FAN) & (covered.max(initial=-1) - 0.12 > FAN)
+        wish = None if reckoner.flown_m < self._retreat_until_m else wish
         bold = reckoner.flown_m < self._bold_until_m
         free_m, roomy_m = self._surroundings.free_m(_DIRECTIONS, self._radii_m, wary=wish is None or not bold)
         if self._limits.radius_m < math.inf:
@@ -71,7 +94,12 @@ class Imagination:
             return best
         self._turning, self._aim = 0.0, reckoner.yaw + FAN[best]
         share = self._safe_speed(best, fan, wish.left_m if wish else math.inf) / top_speed
-        return Choice(Gate.towards(float(FAN[best]), share, self._rise_m(altitude_m, share)), False, False)
+        if abs(rise_m) > HIGHEST_GATE_M:  # a steeper climb needs a nearer gate
+            share = min(share, max(HIGHEST_GATE_M / abs(1.5 * rise_m), 0.45))
+        gate = Gate.towards(float(FAN[best]), share, 0)
+        return Choice(
+            gate._replace(z=clamp(1.5 * rise_m, min(0.45 * math.hypot(gate.x, gate.y), HIGHEST_GATE_M))), Motion.FLY
+        )
 
     def _exploring(self, fan: _Fan) -> int | Choice:
         """The direction with the most room and the least flown air, or else a turn on the spot."""
@@ -86,7 +114,8 @@ class Imagination:
         if usable[best] and fan.visible[best]:
             return best
         self._turning = self._turning or math.copysign(1, FAN[best])
-        return self.look_round()._replace(blocked=not (usable & fan.visible).any())
+        blocked = self._headway.stalled_s > CIRCLE_S or not (usable & fan.visible).any()
+        return Choice(self.look_round().gate, Motion.BLOCKED if blocked else Motion.TURN)
 
     def _following(self, fan: _Fan, wish: Wish) -> int | Choice:
         """The direction nearest to the detour's, or else a turn on the spot."""
@@ -94,11 +123,15 @@ class Imagination:
         points, firm = self._surroundings.points, self._surroundings.firm
         way = detour(wish.line, points[firm], points[~firm], self._radius_m, (self._way - at) / heading)
         self._way, bearing = way * heading + at, cmath.phase(way[:AIM_NODES].mean())
-        astray = np.abs(wrap(FAN - bearing))
-        usable = fan.visible & (astray < ASTRAY) & (fan.free_m >= min(STANDOFF_M + 0.1, wish.left_m))
+        shut = self._headway.stalled_s > GIVE_UP_S  # then it waits, well clear, for the line itself to open
+        bearing = cmath.phase(wish.line[:15].mean()) if shut else bearing
+        astray, (leeway, needed_m) = np.abs(wrap(FAN - bearing)), (0.2, 2.0) if shut else (ASTRAY, STANDOFF_M + 0.1)
+        usable = fan.visible & (astray < leeway) & (fan.free_m >= min(needed_m, wish.left_m))
         self._held_s = 0.0 if usable.any() else self._held_s + self._reckoner.elapsed_s
-        if self._held_s > PATIENCE_S and wish.left_m > BOLD_M:  # this way is wanted, so creep up to mere suspicions
+        if self._held_s > PATIENCE_S and wish.left_m > BOLD_M and not shut:  # creep up to what is only suspected
             self._bold_until_m = self._reckoner.flown_m + BOLD_M
+        if self._held_s > PATIENCE_S and np.abs(points[firm]).min(initial=9) < self._radius_m + TOO_NEAR_M[shut]:
+            self._retreat_until_m, self._held_s = self._reckoner.flown_m + RETREAT_M, 0.0
         if usable.any():
             scores = 0.6 * np.minimum(fan.free_m, 1.5) + 0.7 * np.minimum(fan.roomy_m, 1.2) - 2 * astray
             return int((scores - 20 * ~usable).argmax())
@@ -106,7 +139,8 @@ class Imagination:
         if not self._turning or abs(bearing) > 0.3:
             self._turning = math.copysign(1, bearing)
         gate = Gate.towards(self._turning * min(max(abs(bearing), 0.3), PIVOT_BEARING), 0.5, 0)
-        return Choice(gate, True, bool(fan.free_m[astray.argmin()] < STANDOFF_M + 0.1))
+        blocked = self._headway.stalled_s > CIRCLE_S or fan.free_m[astray.argmin()] < STANDOFF_M + 0.1
+        return Choice(gate, Motion.BLOCKED if blocked else Motion.TURN)
 
     def _safe_speed(self, best: int, fan: _Fan, left_m: float) -> float:
         """At which the drone can stop, both along its new way and along the one that it is still carried on."""
@@ -117,10 +151,7 @@ class Imagination:
         late = BRAKING * (LAG_S + reckoner.period_s)
         return math.sqrt(late**2 + 2 * BRAKING * max(room_m - STANDOFF_M, 0)) - late
 
-    def _rise_m(self, altitude_m: float, share: float) -> float:
-        """How far above the drone to put the gate. Small corrections stay within the layer that is known to be free."""
+    def _rise_m(self, altitude_m: float) -> float:
+        """How far it is to that altitude, or 0 while the air that way is not known to be free."""
         rise_m = altitude_m - self._reckoner.altitude_m
-        if abs(rise_m) > 0.12 and not self._surroundings.may_move(rise_m):
-            return 0.0
-        most_m = 0.2 + 0.4 * min(max(share, SLOWEST), 1)
-        return min(max(1.5 * rise_m, -most_m), most_m)
+        return rise_m if abs(rise_m) <= LEVEL_M or self._surroundings.may_move(rise_m) else 0.0

@@ -15,6 +15,7 @@ from retrail.flight.reckoning import Reckoner
 MAX_WAYPOINTS, FARTHEST_WAYPOINT_M = 10_000, 10_000
 PASSED_M, ARRIVED_M, SHARP = 0.7, 0.3, math.radians(100)
 CLOSE_ENOUGH_S = 2.0
+STEEPEST = 1.5  # a direction with more slope than this is flown straight up or down
 _STRETCH_M = np.arange(0, 2.8, 0.1)
 
 # The turn in degrees and the rise in metres that each phrase asks for.
@@ -40,6 +41,7 @@ class Wish(NamedTuple):
     altitude_m: float
     left_m: float = math.inf  # to where it is to stop
     sloping: bool = False  # whether the altitude only stands for a steady climb or descent
+    vertical: bool = False  # whether the line is to be flown only to get clear of what is above or below
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Heading:
     def wish(self) -> Wish:
         altitude_m = self._reckoner.altitude_m + 2 * self._slope if self._slope else self._altitude_m
         line = _STRETCH_M * cmath.rect(1, self._yaw - self._reckoner.yaw)
-        return Wish(line, altitude_m, sloping=bool(self._slope))
+        return Wish(line, altitude_m, sloping=bool(self._slope), vertical=abs(self._slope) > STEEPEST)
 
 
 class Itinerary:
@@ -83,7 +85,7 @@ class Itinerary:
         self._reckoner, points = reckoner, np.vstack([np.zeros(3), points])
         self._places = reckoner.at + (points[:, 0] + 1j * points[:, 1]) * reckoner.heading
         self._along_m, self._altitudes_m = distances_along(points), altitude_m + points[:, 2]
-        self._done_m, self._close_s, self.arrived = 0.0, 0.0, False
+        self._done_m, self._close_s, self._closest_m, self.arrived = 0.0, 0.0, math.inf, False
         # A line that doubles back is flown to its turning point, or the drone would take that for done.
         legs = np.diff(self._places)
         self._turns_m = [*self._along_m[1:-1][np.abs(np.angle(legs[1:] * legs[:-1].conj())) > SHARP], self._along_m[-1]]
@@ -101,9 +103,11 @@ class Itinerary:
         altitude_m = float(np.interp(stations_m[-1], self._along_m, self._altitudes_m))
         if stations_m[-1] < self._along_m[-1]:
             return Wish(line, altitude_m)
-        off_m = max(abs(line[-1]), abs(altitude_m - self._reckoner.altitude_m))
+        off_m, level = abs(line[-1]), abs(altitude_m - self._reckoner.altitude_m) < ARRIVED_M / 1.5
         self._close_s += self._reckoner.elapsed_s * (off_m < PASSED_M)  # something may keep it from coming closer
-        self.arrived |= bool(off_m < ARRIVED_M or self._close_s > CLOSE_ENOUGH_S)
+        if off_m < self._closest_m - 0.1 or not level:
+            self._closest_m, self._close_s = off_m, 0.0
+        self.arrived |= bool(level and (off_m < ARRIVED_M or self._close_s > CLOSE_ENOUGH_S))
         return Wish(line, altitude_m, abs(line[-1]))
 
     def _stretch(self) -> tuple[np.ndarray, np.ndarray]:
@@ -140,4 +144,4 @@ def plan_of(intent: Intent, reckoner: Reckoner, altitude_m: float) -> Heading | 
         turn_deg, rise_m = PHRASES[intent]
         return Heading(reckoner, math.radians(turn_deg), altitude_m + rise_m)
     x, y, z = intent
-    return Heading(reckoner, math.atan2(y, x), altitude_m, z / max(math.hypot(x, y), abs(z)))
+    return Heading(reckoner, math.atan2(y, x), altitude_m, z / max(math.hypot(x, y), abs(z) / (2 * STEEPEST)))

@@ -13,7 +13,7 @@ from retrail.core.pilot import STOP, Command, Status, Step, Vehicle
 from retrail.flight import models
 from retrail.flight.eyes import Eyes, Trouble
 from retrail.flight.gate import OPENING_SHADE, Gate
-from retrail.flight.imagination import Imagination
+from retrail.flight.imagination import Imagination, Motion
 from retrail.flight.intent import Heading, Intent, Itinerary, plan_of, understood
 from retrail.flight.limits import Limits
 from retrail.flight.models import Scan
@@ -24,7 +24,7 @@ FASTEST, FASTEST_TURN = 1.8, 2.0  # m/s and rad/s; the encoders see too little f
 MOST_PER_FRAME_M, MOST_TURN_PER_FRAME = 0.45, 0.42
 MOST_STALE_FRAMES = 2
 NO_WAY = "No way is free. Turning to look for one."
-STALE = "The frames' times do not advance. Give each its time of capture."
+STALE = "The frames' times stand still, or are 2 s or more apart. Give several a second, each with its time."
 OUT_OF_LIMITS = "The drone is outside its limits of height. Bring it to the height that it is to fly at."
 HEIGHT_LEEWAY_M = 0.2
 _SHADE_COLOURS = np.array([(24, 27, 34), (60, 95, 150), (255, 140, 40)])  # of the background, the opening and the bars
@@ -61,7 +61,9 @@ class FlightPilot:
             raise BadInput("A drone turns on the spot, but this vehicle has a turning radius. Set it to 0.")
         assert camera.height_m is not None
         limits = limits or Limits(ceiling_m=max(Limits().ceiling_m, camera.height_m))
-        require_within("The flying height", camera.height_m, limits.floor_m, limits.ceiling_m, "Give it in metres.")
+        require_within(
+            "The flying height", camera.height_m, limits.floor_m, limits.ceiling_m, "Change it, or the ceiling."
+        )
         self.camera, self.vehicle, self.limits = camera, vehicle, limits
         self._vae, self._controller = models.GateVae(weights), models.Controller(weights)
         self._eyes, self._height_m, self.intent = Eyes(camera, sense, weights), camera.height_m, intent
@@ -131,9 +133,11 @@ class FlightPilot:
         self._altitude_m = self.reckoner.altitude_m if wish and wish.sloping else altitude_m
         choice = self._imagination.choose(scan.seen, wish, altitude_m, self._speed)
         command = self._fly_at(choice.gate)
-        if choice.blocked:
+        if choice.motion is Motion.BLOCKED:
             return Step(Command(yaw_rate=command.yaw_rate), Status.BLOCKED, reason=NO_WAY)
-        return Step(Command(yaw_rate=command.yaw_rate) if choice.pivoting else command, Status.DRIVING)
+        if choice.motion is not Motion.FLY:
+            command = Command(vz=command.vz if choice.motion is Motion.CLIMB else 0.0, yaw_rate=command.yaw_rate)
+        return Step(command, Status.DRIVING)
 
     def _lost(self, trouble: Trouble) -> Step:
         """The trouble may be only a bare wall close ahead, so the drone turns round once before it waits."""

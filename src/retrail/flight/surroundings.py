@@ -30,7 +30,7 @@ class Surroundings:
         self._reckoner, self._forward_m = reckoner, forward_m
         self.points, self.firm, self._kept = np.zeros(0, np.complex64), np.zeros(0, bool), np.zeros(0, _POINT)
         self._visits = np.zeros((PATCHES, PATCHES), np.float32)  # wraps round
-        self._unsafe_until_m = {BELOW: 0.0, ABOVE: 0.0}
+        self._unsafe_until_m = {BELOW: 1.2, ABOVE: 0.0}  # it may have taken off from a table, which it cannot see
 
     def see(self, scan: Scan | None) -> None:
         """None is a view that shows nothing."""
@@ -68,7 +68,9 @@ class Surroundings:
     def _watch_layers(self, scan: Scan) -> None:
         ahead = slice(len(BEARINGS) // 2 - 7, len(BEARINGS) // 2 + 7)
         for layer in (BELOW, ABOVE):
-            if (nearest_m := float(scan.likely_m[layer, ahead].min())) < 1.2:
+            own_m = scan.likely_m[layer, ahead]  # a wall is in every layer, and is kept clear of anyway
+            nearest_m = float(own_m.min(initial=9, where=own_m < 0.75 * scan.likely_m[LEVEL, ahead]))
+            if nearest_m < 1.2:
                 passed_m = self._reckoner.flown_m + nearest_m + 0.8
                 self._unsafe_until_m[layer] = max(self._unsafe_until_m[layer], passed_m)
 

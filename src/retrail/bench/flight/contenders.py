@@ -10,7 +10,7 @@ from retrail.core.frame import Frame
 from retrail.core.pilot import Command, Pilot, Status, Step, clamp
 from retrail.flight import models
 from retrail.flight.eyes import Eyes
-from retrail.flight.pilot import FlightPilot
+from retrail.flight.pilot import FASTEST, FlightPilot
 from retrail.sim.flight.drone import SimDrone
 from retrail.sim.flight.experts import PrivilegedExpert
 
@@ -48,7 +48,7 @@ class Regression:
     def step(self, frame: Frame, applied: Command | None = None) -> Step:
         altitude_m, speed, turn = (
             frame.altitude_m or self._height_m,
-            self._vehicle.max_speed,
+            min(self._vehicle.max_speed, FASTEST),
             self._vehicle.max_yaw_rate,
         )
         (numbers,) = models.read_view(self._network, self._eyes.view(frame).pixels, altitude_m)

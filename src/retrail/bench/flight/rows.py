@@ -63,8 +63,12 @@ class GateRow:
 
     def figures(self, records: list[Record]) -> Figures:
         """The gates after a failure count as missed."""
-        passed = [gate < record["passed"] for record in records for gate in range(courses.GATES)]
-        return {"gates_passed": rate(passed), "mean_speed": mean_speed(records)}
+        shares = np.array([record["passed"] / courses.GATES for record in records])
+        return {
+            "gates_passed": bootstrapped(shares),
+            "courses_finished": rate(shares == 1),
+            "mean_speed": mean_speed(records),
+        }
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,14 @@ class RoamingRow:
     depth: bool = False
     telemetry: bool = True
     house: bool = False
+    rate_hz: float = trials.RATE_HZ
 
     def trial(self, setting: Setting, seed: int) -> Record:
         site = _imported(setting.data / HOUSE) if self.house else flight_building(seed)
         drone = trials.launched(site, seed, self.telemetry, self.depth)
         if self.who == "expert":  # which needs no picture
             drone.size = 16, 16
-        flight = trials.fly(drone, contender(self.who, drone, seed, setting.weights), setting.cap_m)
+        flight = trials.fly(drone, contender(self.who, drone, seed, setting.weights), setting.cap_m, self.rate_hz)
         covered = {"square_metres": flight.square_metres(COVERAGE_M), "doorways": flight.doorways(site, COVERAGE_M)}
         return _record(flight) | covered
 
@@ -91,6 +96,7 @@ class RoamingRow:
         }
         return {
             "metres_before_crash": metres_before_crash(records),
+            "metres_a_flight": bootstrapped([record["metres"] for record in records]),
             "crashed": rate([record["outcome"] == "crashed" for record in records]),
             "gave_up": rate([record["outcome"] not in ("crashed", "flown") for record in records]),
             "mean_speed": mean_speed(records),
@@ -145,8 +151,9 @@ ROWS: dict[str, Row] = {
     "depth": RoamingRow(depth=True),
     "pictures-only": RoamingRow(telemetry=False),
     "house": RoamingRow(house=True),
-    "regression-colour": RoamingRow("regression-colour"),
-    "regression-depth": RoamingRow("regression-depth", depth=True),
+    # The baselines get the higher frame rate that their labels assume.
+    "regression-colour": RoamingRow("regression-colour", rate_hz=10),
+    "regression-depth": RoamingRow("regression-depth", depth=True, rate_hz=10),
     "table1-cheating": RoamingRow("table1-cheating"),
     "table1-regression": RoamingRow("table1-regression"),
     "waypoints": GoalRow("waypoints"),
@@ -157,10 +164,15 @@ ROWS: dict[str, Row] = {
 
 
 def metres_before_crash(records: list[Record]) -> Figure:
-    """Distance flown over crashes, with the exact interval for a Poisson count. With no crash, it is infinite."""
+    """Distance flown over crashes, with the exact interval for a Poisson count.
+
+    With no crash, the value is all the distance flown, which understates it, and the interval has no upper end.
+    """
     metres, crashes = sum(r["metres"] for r in records), sum(r["outcome"] == "crashed" for r in records)
     low = 2 * metres / float(chi2.ppf(0.975, 2 * crashes + 2))
-    value, high = (metres / crashes, 2 * metres / float(chi2.ppf(0.025, 2 * crashes))) if crashes else (math.inf,) * 2
+    value, high = (
+        (metres / crashes, 2 * metres / float(chi2.ppf(0.025, 2 * crashes))) if crashes else (metres, math.inf)
+    )
     return Figure(value=value, low=low, high=high, n=len(records))
 
 

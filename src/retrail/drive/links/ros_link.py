@@ -147,6 +147,8 @@ class RosLink(Link):
             return ""
         if (scan := self._scan.message(FRESH_S)) is None:
             return f"The laser on {self._scan.topic} is silent. Start it, or remove the option `scan`."
+        if all(map(math.isnan, scan.ranges)):
+            return f"The laser on {self._scan.topic} measures nothing. Check that it turns and is not covered."
         points = scan_points(scan, (self.options.scan_forward_m, 0.0, math.radians(self.options.scan_yaw_deg)))
         distance_m = obstacle_m(points, command, self._vehicle.radius_m)
         return "" if distance_m is None else f"The laser sees something in the way, {distance_m:.2f} m from the centre."

@@ -6,7 +6,7 @@ from retrail.core.camera import Camera
 from retrail.core.frame import Frame
 from retrail.core.pilot import Command
 from retrail.flight.gate import Gate
-from retrail.flight.imagination import Imagination
+from retrail.flight.imagination import Imagination, Motion
 from retrail.flight.limits import Limits
 from retrail.flight.models import Scan
 from retrail.flight.pilot import FASTEST, FASTEST_TURN, FlightPilot
@@ -43,4 +43,4 @@ def gate_for_view(ranges_m: np.ndarray, seen: np.ndarray) -> Gate:
     surroundings.see(Scan(ranges_m, ranges_m, seen))
     imagination = Imagination(reckoner, surroundings, RADIUS_M, Limits())
     choice = imagination.choose(seen, None, 1.0, FASTEST)
-    return Gate.towards(abs(choice.gate.facing), 0.5, 0) if choice.pivoting else choice.gate
+    return Gate.towards(abs(choice.gate.facing), 0.5, 0) if choice.motion is not Motion.FLY else choice.gate

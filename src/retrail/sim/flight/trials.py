@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from retrail.core.camera import Camera
+from retrail.core.errors import BadInput
 from retrail.core.pilot import Pilot, Vehicle
 from retrail.drive import Control, Guards, Tick, drive
 from retrail.sim.flight.drone import Airframe, SimDrone
@@ -67,5 +68,7 @@ def fly(
 
     guards = Guards(max_accel=3, max_yaw_accel=12, blocked_s=PATIENCE_S, lost_s=PATIENCE_S, run_s=cap_m / SLOWEST_MEAN)
     result = drive(SimLink(drone, rate_hz), pilot, drone.vehicle, guards, control=control, on_step=on_step)
+    if not trail:
+        raise BadInput(f"The flight ended before it began. {result.reason}")
     outcome = "crashed" if drone.touched else "flown" if result.cancelled else str(result.outcome)
     return Flight(np.array(trail)[:, :4], np.array(trail)[:, 4], drone.time_s - began_s, drone.touched, outcome)

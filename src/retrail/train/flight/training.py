@@ -27,9 +27,9 @@ from retrail.train.flight.pictures import Pictures, anywhere, bare_sites, before
 
 SHARDS_ANYWHERE, SHARDS_REACHED, SHARDS_CLUTTERED, SHARDS_BARE = 33, 5, 17, 8
 STEPS = {"colour": 17_400, "depth": 3000}
-SHARDS_FOR_DEPTH = SHARDS_FOR_TABLE_1 = 8  # of those taken anywhere
+SHARDS_FOR_DEPTH, SHARDS_FOR_TABLE_1 = 8, 3  # of those taken anywhere
 FIRST_ROUND = 0.4  # of the steps; then the pilot flies, and what it reaches joins the pictures, as does clutter
-TABLE_1_STEPS = 1200
+TABLE_1_STEPS = 600
 ADAPTING_SHARDS, ADAPTING_STEPS = 3, {"colour": 1500, "depth": 300}
 KINDS = ["anywhere", "reached", "cluttered", "own", "bare"]  # of shard
 PLAN_VERSION = 1
