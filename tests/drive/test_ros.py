@@ -17,7 +17,7 @@ from retrail.drive.links import ros_link
 from retrail.drive.links.bus import Delivery, Graph
 from retrail.drive.links.laser import obstacle_m, scan_points
 from retrail.drive.links.opening import open_link
-from retrail.drive.links.ros_topics import CLOCK, RosOptions, suggested_topics
+from retrail.drive.links.ros_topics import CLOCK, LASER_SCAN, RosOptions, suggested_topics
 from retrail.recordings import ros_messages as ros
 from retrail.sim.serve_ros import RosServer
 
@@ -202,6 +202,15 @@ class TestRules:
 
     def test_a_laser_that_is_named_but_silent_forbids_motion(self):
         assert "silent" in looped(read={"/cmd_vel": ros.TWIST}, scan="scan")[1].veto(AHEAD)
+
+    @pytest.mark.parametrize(("reading", "forbidden"), [(math.nan, True), (math.inf, False)])
+    def test_a_laser_that_only_errs_forbids_motion_but_one_in_the_open_does_not(self, reading, forbidden):
+        bus, link = looped(read={"/cmd_vel": ros.TWIST}, scan="scan")
+        ranges = np.full(4, reading, np.float32)
+        bus.hear(
+            "/scan", bus.messages.make(LASER_SCAN, bus.messages.header(0), 0, 4.7, 1.57, 0, 0.1, 0.1, 9, ranges, ranges)
+        )
+        assert bool(link.veto(AHEAD)) == forbidden
 
 
 @pytest.mark.parametrize(
