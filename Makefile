@@ -18,6 +18,7 @@ test: debian-packages $(DEV)/installed
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports
 	OMP_NUM_THREADS=1 $(DEV)/bin/pytest -n 2
+	PYTHON=$(PYTHON) tests/wheel.sh
 
 $(DEMO)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEMO)

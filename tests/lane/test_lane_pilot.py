@@ -1,10 +1,9 @@
-import json
 import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
+from lane_models import relabelled
 
 from retrail import BadInput, Command, Frame, LanePilot, Status, Vehicle
 from retrail.lane.donkey import DonkeyPart
@@ -20,13 +19,6 @@ NOISE = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
 
 def view(left_m=0.0, turned=0.0, size=(160, 120)):
     return render(TRACK.scene, Eye.on(TRACK.pose_at(2, left_m, turned), ROBOT.camera), size).colour
-
-
-def relabelled(model, path, **changes):
-    network = onnx.load(model)
-    network.metadata_props[0].value = json.dumps(json.loads(network.metadata_props[0].value) | changes)
-    onnx.save(network, path)
-    return path
 
 
 def first_command(model, image, *settings):

@@ -25,6 +25,8 @@ def open_link(robot: Robot) -> Link:
         return MavlinkLink(robot.address, settings_from(MavlinkOptions, robot.options, where))
     if robot.scheme == "python":
         return _users_link(robot.folder / robot.address, robot)
+    if robot.scheme == "sim":
+        raise BadInput("open_link leaves out the simulator. Open sim: with retrail.sim.link.open_sim(robot).")
     raise BadInput(
         f"{robot.scheme!r} is not a link. Give sim:, ros1:, ros2:, mavlink:udpin:127.0.0.1:14550 or python:FILE.py"
     )
