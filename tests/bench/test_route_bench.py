@@ -73,3 +73,11 @@ def test_real_footage_is_located_and_other_places_are_not(data):
         and figures["stromovka"] > 0.75
         and figures["another_place_located"] < 0.02
     )
+
+
+def test_commands_are_timed_in_processes_of_their_own(capsys):
+    code, out, _ = run_cli(capsys, "bench", "commands", "--walk", "1", "--json")
+    figures = {name: figure["value"] for name, figure in json.loads(out).items()}
+    assert code == 0 and figures["frames"] > 20
+    assert figures["teach_over_decode"] == pytest.approx(figures["teach_s"] / figures["decode_s"])
+    assert 0 < figures["help_s"] < figures["teach_s"]

@@ -7,6 +7,7 @@ from retrail.cli import bench_flight, bench_lane, bench_link, bench_paper, bench
 app = typer.Typer(name="bench", help="Measure retrail against its targets and its peers.", no_args_is_help=True)
 app.command()(bench_route.route)
 app.command()(bench_route.footage)
+app.command()(bench_route.commands)
 app.command()(bench_paper.paper)
 app.command()(bench_lane.lane)
 app.command()(bench_flight.flight)
