@@ -82,6 +82,9 @@ def test_the_expert_passes_every_gate_and_a_dive_crashes():
 def test_bad_settings_and_actions_are_refused():
     with pytest.raises(BadInput, match="train, tuning, test"):
         gymnasium.make(NAMES[1], split="validation")
+    for odd in ({"size": 64}, {"size": (64.0, 48.0)}, {"worlds": 1.5}, {"steps": 30.0}):
+        with pytest.raises(BadInput, match="whole number"):
+            gymnasium.make(NAMES[0], **odd)
     for name, action in zip(NAMES, (4, [np.nan], [0, 0]), strict=True):
         (env := gymnasium.make(name, **SMALL).unwrapped).reset(seed=0)
         with pytest.raises(BadInput, match="The action is"):

@@ -8,12 +8,14 @@ made for each trial. Its constructor is given, by keyword, those of the benchmar
 | paper | `demonstration`, `camera`, `vehicle` | `act(image)`: 0 stay, 1 forward, 2 left, 3 right |
 | lane, flight | `camera`, `vehicle`, and what their docs add | `step(frame, applied)`, which returns a `retrail.Step` |
 
-Pass the name, not the class, to worker processes, and call `make_policy` there.
+Pass the name, not the class, to worker processes, and call `make_policy` there. Policies print, so run their trials
+under `redirect_stdout(sys.stderr)`.
 """
 
 import hashlib
 import inspect
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -37,7 +39,8 @@ def policy_class(name: str, method: str = "step") -> type:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))  # last, so that a stray file cannot stand in for a library
     try:
-        module = import_module(module_name)
+        with redirect_stdout(sys.stderr):
+            module = import_module(module_name)
     except (ImportError, SyntaxError) as error:
         raise BadInput(f"Cannot import {where}: {error}. Run from its folder, or give its file's path.") from error
     if where.endswith(".py") and Path(module.__file__ or "").resolve() != path.resolve():
@@ -63,7 +66,8 @@ def make_policy(name: str, method: str = "step", /, **offers: Any) -> Any:
         signature.bind(**wanted)
     except TypeError as error:
         raise BadInput(f"Cannot make a {name}: {error}. Its constructor may ask for: {', '.join(offers)}.") from error
-    return found(**wanted)
+    with redirect_stdout(sys.stderr):
+        return found(**wanted)
 
 
 def policy_fingerprint(name: str, method: str = "step") -> str:

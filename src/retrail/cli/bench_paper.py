@@ -127,5 +127,5 @@ def _report(
         rows = [{"method": name, **asdict(at), **paper_figures(records)} for (name, at), records in results.items()]
         options.print_json({"report": folder / REPORT, "trials": folder / TABLE, "cells": rows, "claims": findings})
     else:
-        options.show("\n".join(f"{claims.verdict(finding):29} {finding['claim']}" for finding in findings))
+        options.show("\n".join(f"{claims.verdict(f):29} n={f['difference']['n']:<4} {f['claim']}" for f in findings))
         options.show(f"Wrote {folder / REPORT} and {folder / TABLE}.")

@@ -13,6 +13,7 @@ from retrail.core.errors import BadInput, require_extra
 from retrail.core.files import atomic_path, make_folder, require_free
 
 if TYPE_CHECKING:
+    from retrail.train.rpf.networks import Controller
     from retrail.train.rpf.training import Course
 
 
@@ -55,6 +56,7 @@ def rpf(
     make_folder(output)
     for name in names:
         require_free(output / f"{name}.onnx", force)
+    from retrail.train.rpf.export import export_controller
     from retrail.train.rpf.training import Course
 
     given = {name: value for name, value in (("routes", routes), ("updates", updates), ("batch", batch)) if value}
@@ -63,9 +65,13 @@ def rpf(
         None if pixels else _encoder(output, matcher),
     )
     losses: dict[str, float] = {}
+    trained = []
     for diet in dict.fromkeys(DESIGNS[name].diet for name in names):
         together = tuple(name for name in names if DESIGNS[name].diet == diet)
-        losses |= _train(Course(together, budget.times(diet.budget_share), diet.buildings, seed, encoder), output)
+        course = Course(together, budget.times(diet.budget_share), diet.buildings, seed, encoder)
+        trained += [(name, network, course) for name, network in _train(course, output, losses).items()]
+    for name, network, course in trained:  # only now, so that an interrupted run leaves none to refuse its resuming
+        export_controller(network, output / f"{name}.onnx", course.summary())
     if as_json:
         options.print_json({"folder": output, "methods": names, "losses": losses})
     else:
@@ -87,11 +93,10 @@ def _encoder(output: Path, matcher: Path | None) -> Path:
     return path
 
 
-def _train(course: "Course", output: Path) -> dict[str, float]:
-    from retrail.train.rpf.export import export_controller
+def _train(course: "Course", output: Path, latest: dict[str, float]) -> "dict[str, Controller]":
     from retrail.train.rpf.training import train
 
-    progress, budget, latest = output / "progress" / course.names[0], course.budget, dict[str, float]()
+    progress, budget = output / "progress" / course.names[0], course.budget
     options.tell(f"{'Resuming from' if progress.exists() else 'Saving progress in'} {progress}.")
     with options.progress_bars() as bars:
         driving, learning = bars.add_task("Routes", total=budget.routes), bars.add_task("Updates", total=budget.updates)
@@ -105,7 +110,4 @@ def _train(course: "Course", output: Path) -> dict[str, float]:
                 losses = ", ".join(f"{name} {loss:.3f}" for name, loss in figures.items())
                 options.tell(f"Update {step} of {budget.updates}: {losses}")
 
-        networks = train(course, progress, report)
-    for name, network in networks.items():
-        export_controller(network, output / f"{name}.onnx", course.summary())
-    return latest
+        return train(course, progress, report)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from retrail.core.camera import Camera
-from retrail.core.errors import require_within
+from retrail.core.errors import BadInput, require_within
 from retrail.core.geometry import between, compose
 from retrail.core.pilot import Vehicle
 from retrail.route.four_actions import STRIDE_M, Action
@@ -43,6 +44,8 @@ class Conditions:
     def __post_init__(self) -> None:
         require_within("The noise", self.noise, 0, 1, "The paper's is 0.2.")
         require_within("A route's number of actions", self.steps, 12, 300, "The paper's is 30.")
+        if not isinstance(self.steps, Integral):
+            raise BadInput(f"A route's number of actions is {self.steps!r}. Give a whole number.")
         require_within("The share of objects", self.objects, 0, 2, "Give 1 for a world that has not changed.")
         if self.hug_m is not None:
             require_within("The distance to obstacles", self.hug_m, 0.5, 2, "Give metres from the robot's centre.")

@@ -12,6 +12,8 @@ from retrail.bench.paper.running import Results
 from retrail.bench.statistics import Figure, bootstrapped
 from retrail.sim.retracing import Conditions
 
+ENOUGH_TRIALS = 20  # a bootstrap of fewer values, or of equal ones, says nothing
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -29,7 +31,7 @@ class Finding(TypedDict):
     metric: str
     difference: Figure
     holds: bool
-    clear: bool  # whether the whole 95% interval says the same
+    clear: bool  # whether there are enough trials, and the whole 95% interval says the same
 
 
 def _beats(text: str, better: str, worse: str, conditions: Conditions = FOLLOW, metric: str = "success") -> Claim:
@@ -102,7 +104,7 @@ def judge(claim: Claim, results: Results) -> Finding:
     difference = bootstrapped(gaps)
     ends = np.array([difference["value"], difference["low"], difference["high"]])
     agree = ends > 0 if claim.within is None else np.abs(ends) <= claim.within
-    clear = bool(np.all(agree == agree[0]) and np.ptp(gaps) > 0)  # a bootstrap of equal values says nothing
+    clear = bool(np.all(agree == agree[0]) and count >= ENOUGH_TRIALS and np.ptp(gaps) > 0)
     return Finding(claim=claim.text, metric=claim.metric, difference=difference, holds=bool(agree[0]), clear=clear)
 
 

@@ -22,13 +22,13 @@ def picture_size_of(path: Path) -> tuple[int, int]:
     return PIXEL_SIZE if open_controller(path).about["pixels"] else PICTURE_SIZE
 
 
-_open_encoder = cache(Encoder)
+open_encoder = cache(Encoder)
 
 
 @lru_cache(maxsize=2048)
 def _encoded(encoder: Path, picture: bytes) -> np.ndarray:
     """Methods see the same demonstration, and the same pictures for as long as they act alike."""
-    return _open_encoder(encoder)(np.frombuffer(picture, np.uint8).reshape(*PICTURE_SIZE[::-1], 3))
+    return open_encoder(encoder)(np.frombuffer(picture, np.uint8).reshape(*PICTURE_SIZE[::-1], 3))
 
 
 class LearnedPolicy:

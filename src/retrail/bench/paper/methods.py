@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from retrail.bench.paper.learned import LearnedPolicy, open_controller, picture_size_of
+from retrail.bench.paper.learned import LearnedPolicy, open_controller, open_encoder, picture_size_of
 from retrail.bench.paper.servoing import servo
 from retrail.bench.policies import is_own_policy, make_policy, policy_class
 from retrail.bench.route.paper import RetrailPolicy
@@ -14,7 +14,7 @@ from retrail.sim.four_actions import ACTIONS
 from retrail.sim.good_actions import Teacher
 from retrail.sim.retracing import CAMERA, PICTURE_SIZE, VEHICLE, Attempt, Trial, open_loop
 from retrail.train.rpf.designs import DESIGNS
-from retrail.train.rpf.features import SHIPPED
+from retrail.train.rpf.features import ENCODER_FILE, SHIPPED
 
 OPEN_LOOP, SERVOING, RECONSTRUCTION, RETRAIL = "open-loop", "visual-servoing", "reconstruction", "retrail"
 RPF, NO_MEMORY, TEACHER = "rpf", "rpf-no-memory", "teacher"
@@ -48,8 +48,8 @@ class Methods:
             raise BadInput(f"{name} is not made for {'homing' if home else 'following'}. These are: {others}.")
         elif name == RECONSTRUCTION:
             require_extra("bench", "pycolmap")
-        elif model := self.model(name, home):
-            open_controller(model)
+        elif (model := self.model(name, home)) and not open_controller(model).about["pixels"]:
+            open_encoder(model.with_name(ENCODER_FILE))
 
     def attempt(self, name: str, trial: Trial) -> Attempt:
         if name == OPEN_LOOP:
@@ -73,6 +73,11 @@ class Methods:
             return RetrailPolicy(trial.demonstration()), PICTURE_SIZE
         demonstration = trial.demonstration(size := _own_size(name))
         return make_policy(name, "act", demonstration=demonstration, camera=CAMERA, vehicle=VEHICLE), size
+
+
+def title_of(name: str, home: bool) -> str:
+    """What tables and plots call a method."""
+    return f"{RPF} + odometry" if home and name == RPF else name
 
 
 def can_do(name: str, home: bool) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from retrail.bench.paper.experiments import FOLLOW, HOME, OBJECTS, Sweep
-from retrail.bench.paper.methods import NAMES, OPEN_LOOP, RETRAIL, RPF, TEACHER
+from retrail.bench.paper.methods import NAMES, OPEN_LOOP, RETRAIL, RPF, TEACHER, title_of
 from retrail.bench.paper.running import Bench, Results
 from retrail.bench.route.paper import paper_figures
 from retrail.route.four_actions import STRIDE_M
@@ -17,7 +17,7 @@ from retrail.sim.retracing import Trial
 from retrail.sim.top_view import TopView
 
 METRICS = {"success": "Success rate", "spl": "SPL", "distance": "Median normalised distance"}
-SCENARIOS = {"Following": FOLLOW, "Homing": HOME, "180% of objects": OBJECTS.points[-1]}
+SCENARIOS = {"Following": FOLLOW, "Homing, with odometry": HOME, "180% of objects": OBJECTS.points[-1]}
 ROLLOUTS = 5
 _COLOURS = {RPF: "#d62728", OPEN_LOOP: "#1f77b4", RETRAIL: "#111111", TEACHER: "#aaaaaa"}
 _OTHER_COLOURS = ("#2ca02c", "#ff7f0e", "#9467bd", "#8c564b", "#17becf", "#e377c2", "#bcbd22")
@@ -42,11 +42,16 @@ def sweep_plot(results: Results, names: Sequence[str], sweeps: Sequence[Sweep], 
                 lines[name] = axes.errorbar(places, value, bars, color=colours[name], ms=3, elinewidth=0.5, **style)
         for axes in column:
             axes.axvline(sweep.points.index(sweep.base), color="grey", linestyle=":")
-            axes.set_ylim(-0.03, 1.03)
         column[-1].set_xticks(range(len(sweep.values)), ["any" if v is None else f"{v:g}" for v in sweep.values])
-        column[-1].set_xlabel(sweep.title)
+        column[-1].set_xlabel(sweep.title + f"\n(red is {title_of(RPF, True)})" * sweep.base.home)
     for axes, metric in zip(grid[:, 0], metrics, strict=True):
         axes.set_ylabel(METRICS[metric])
+        if metric != "distance":
+            axes.set_ylim(-0.03, 1.03)
+        else:  # from a hundredth of the way to several times it
+            axes.set_yscale("symlog", linthresh=0.02, linscale=0.3)
+            axes.set_ylim(bottom=-0.003)
+            axes.yaxis.set_major_formatter("{x:g}")
     with matplotlib.rc_context({"text.parse_math": False}):
         figure.legend([*lines.values()], [*lines], loc="outside upper center", ncols=5, frameon=False)
     return _png(figure)

@@ -10,7 +10,7 @@ from pathlib import Path
 from retrail.bench.paper import experiments as the
 from retrail.bench.paper.claims import findings, verdict
 from retrail.bench.paper.learned import open_controller
-from retrail.bench.paper.methods import NAMES, NO_MEMORY, OPEN_LOOP, RECONSTRUCTION, RETRAIL, RPF, SERVOING
+from retrail.bench.paper.methods import NAMES, NO_MEMORY, OPEN_LOOP, RECONSTRUCTION, RETRAIL, RPF, SERVOING, title_of
 from retrail.bench.paper.plots import METRICS, sweep_plot, top_views
 from retrail.bench.paper.running import Bench, Results
 from retrail.bench.route.paper import paper_figures
@@ -64,18 +64,26 @@ def write_html(bench: Bench, results: Results, path: Path) -> None:
             f"{', on the tuning trials' * bench.tuning}. Methods meet the same trials in the same order; those with "
             "fewer meet the first ones. Brackets and bars are 95% intervals. Success needs the method to stop of its "
             "own accord; “near” is the paper's test, which does not. The teacher knows its true pose. "
-            "docs/paper.md lists every departure from the paper."
+            "Routes are picked so that open loop mostly fails at noise 0.2, for each task apart, which favours every "
+            "claim against it. docs/paper.md lists every departure from the paper."
         ),
         "<h2>Table 1: following</h2>",
         _cells(results, main, the.FOLLOW),
         "<h2>Table 1: homing</h2>",
-        _text("rpf-synthesis is the method as published. When homing, rpf is that with our addition of odometry."),
+        _text("rpf-synthesis is the method as published. Odometry is our addition; compare like with like."),
         _cells(results, main, the.HOME),
         "<h2>The paper's claims</h2>",
-        _text("Each is a difference of means on shared trials. “Within chance” says that its interval allows either."),
+        _text(
+            "Each is a difference of means, paired by trial; following and homing share buildings, not routes. "
+            "“Within chance” says that its interval allows either, or that there are under 20 trials."
+        ),
         _table(["Claim", "Here", "Measure", "Difference", "Trials"], claims),
         "<h2>Figure 3: conditions that were not trained on</h2>",
-        _text("The dotted line is the base setting. A dashed line joins a slow baseline's few points."),
+        _text(
+            "The dotted line is the base setting, which has the most trials. A dashed line joins a slow baseline's few "
+            "points. Long routes wind back towards their start, which lowers everyone's SPL and raises normalised "
+            "distance; the teacher shows by how much."
+        ),
         _picture(sweep_plot(results, main, sweeps, [*METRICS]), "Each metric over each sweep"),
         "<h2>Figure 4: from above</h2>",
         _text(
@@ -96,7 +104,9 @@ def write_html(bench: Bench, results: Results, path: Path) -> None:
         "<h2>Models</h2>",
         _models(bench, results),
         "<details><summary>Every cell</summary>",
-        _table(_HEADINGS, [_row(results, name, at, f"{name}; {_describe(at)}") for name, at in results]),
+        _table(
+            _HEADINGS, [_row(results, name, at, f"{title_of(name, at.home)}; {_describe(at)}") for name, at in results]
+        ),
         "</details></html>",
     ]
     with atomic_path(path) as draft:
@@ -113,7 +123,10 @@ def _row(results: Results, name: str, conditions: Conditions, title: str) -> lis
 
 def _cells(results: Results, names: Sequence[str], at: Conditions) -> str:
     rows = [
-        [*_row(results, name, at, name), " / ".join(f"{value:.3f}" for value in PUBLISHED.get((name, at), ()))]
+        [
+            *_row(results, name, at, title_of(name, at.home)),
+            " / ".join(f"{value:.3f}" for value in PUBLISHED.get((name, at), ())),
+        ]
         for name in names
         if (name, at) in results
     ]

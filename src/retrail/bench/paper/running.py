@@ -1,8 +1,10 @@
 """Running cells over the cores. Cells that share a route run together, so that it is drawn and encoded once."""
 
 import hashlib
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -87,7 +89,8 @@ class Bench:
         route = self.trial(_route_of(group[0][1]), seed)
         trials = {each: route.under(each.noise, each.objects) for each in {conditions for _, conditions in group}}
         attempts = (self.methods.attempt(name, trials[conditions]) for name, conditions in group)
-        return {"scores": [attempt.score() | {"actions": attempt.steps} for attempt in attempts]}
+        with redirect_stdout(sys.stderr):  # a user's policy may print
+            return {"scores": [attempt.score() | {"actions": attempt.steps} for attempt in attempts]}
 
     def _fingerprint(self, group: list[Cell]) -> str:
         """Of the cells, and of the code, models and scene that they use, so that only these very trials are resumed."""
@@ -96,7 +99,7 @@ class Bench:
         files += [Path(__file__).with_name(name) for name in _OWN_CODE]
         for name, home in dict.fromkeys((name, conditions.home) for name, conditions in group):
             if model := self.methods.model(name, home):
-                files += [model, model.with_name(ENCODER_FILE)]
+                files += [model, *model.parent.glob(ENCODER_FILE)]
             elif name == RETRAIL:
                 facts.append(route_report.fingerprint())
             elif is_own_policy(name):

@@ -1,5 +1,6 @@
 """What the environments share: a camera, and worlds from the seeds that are meant for their purpose."""
 
+from numbers import Integral
 from typing import Any
 
 import gymnasium
@@ -30,6 +31,10 @@ class CameraEnv(gymnasium.Env):
             raise BadInput(f"There is no split {split!r}. Choose from: {', '.join(SPLITS)}.")
         if render_mode not in (None, "rgb_array"):
             raise BadInput(f"There is no render mode {render_mode!r}. Choose rgb_array, or none.")
+        if np.shape(size) != (2,) or not all(isinstance(number, Integral) for number in (*size, worlds)):
+            raise BadInput(
+                f"size is {size!r} and worlds is {worlds!r}. Give whole numbers, with size as (width, height)."
+            )
         for side in size:
             require_within("A side of the picture", side, 16, 2048, "Give size as (width, height) in pixels.")
         require_within("worlds", worlds, 1, len(SPLITS[split]), "Give how many different worlds to meet.")
