@@ -81,3 +81,8 @@ def test_commands_are_timed_in_processes_of_their_own(capsys):
     assert code == 0 and figures["frames"] > 20
     assert figures["teach_over_decode"] == pytest.approx(figures["teach_s"] / figures["decode_s"])
     assert 0 < figures["help_s"] < figures["teach_s"]
+
+
+def test_what_a_trial_prints_stays_off_standard_output(capsys):
+    assert list(sweep(lambda seed: {"said": print("chatter")}, [1], workers=1)) == [{"seed": 1, "said": None}]
+    assert tuple(capsys.readouterr()) == ("", "chatter\n")

@@ -2,8 +2,11 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
 from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
@@ -30,7 +33,7 @@ def sweep(
         done = {record["seed"]: record for record in board.share("done", list(done.values()), author=0)}
     yield from (done[seed] for seed in seeds if seed in done)
     wanted = [seed for seed in seeds if seed not in done]
-    results = _run(trial, wanted[rank() :: rank_count()], workers or own_cores())
+    results = _run(partial(_quietly, trial), wanted[rank() :: rank_count()], workers or own_cores())
     for seed, result in zip(wanted, board.gather(results, len(wanted)) if board else results, strict=True):
         record = {"seed": seed, **result}
         if journal:
@@ -72,6 +75,11 @@ def _read(journal: Path) -> dict[int, Record]:
     if whole != written:  # an interrupted write
         os.truncate(journal, len(whole))
     return {record["seed"]: record for record in map(json.loads, whole.splitlines())}
+
+
+def _quietly(trial: Callable[[int], Record], seed: int) -> Record:
+    with redirect_stdout(sys.stderr):  # a user's own policy may print, and standard output is for the result
+        return trial(seed)
 
 
 def _run(trial: Callable[[int], Record], seeds: list[int], workers: int) -> Iterator[Record]:
