@@ -23,14 +23,14 @@ from retrail.train.trainer import Report
 
 Watch = Callable[[str, int], Report]  # given a task's name and its number of steps
 About = dict[str, Any]
-PICTURES, VAE_STEPS, CLONING_STEPS, GENERATIONS = 60_000, 4000, 5000, 4000
+PICTURES, VAE_STEPS, CLONING_STEPS, GENERATIONS = 60_000, 4000, 5000, 9000
 
 
-def demonstrations(count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+def demonstrations(count: int, rng: np.random.Generator, wander: bool) -> tuple[Tensor, Tensor]:
     """Segmented pictures and the expert's answers, in order.
 
-    The expert is jostled, so that it shows how to recover. After each flight comes as long a time in which the gate
-    wanders and jumps, as an imagined one will.
+    The expert is jostled, so that it shows how to recover. With `wander`, each flight is followed by as long a time
+    in which the gate wanders and jumps, as an imagined one will.
     """
     shown: list[tuple[Gate, tuple[float, float]]] = []
     shove = np.zeros(4)
@@ -45,7 +45,7 @@ def demonstrations(count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor
     while (before := len(shown)) < count:
         vehicle = replace(RACER, max_speed=rng.uniform(1.5, 3))
         fly_course(int(rng.choice(1_000_000)) + TRAINING_SEEDS.start, jostled, rng.uniform(4, 12), vehicle)
-        shown += [(gate, (0.0, 0.0)) for gate in _wandering(len(shown) - before, rng)]
+        shown += [(gate, (0.0, 0.0)) for gate in _wandering((len(shown) - before) * wander, rng)]
     pictures = np.stack([gate.picture(*tilt) for gate, tilt in shown[:count]])
     return torch.from_numpy(pictures)[:, None], torch.tensor([expert_shares(gate) for gate, _ in shown[:count]])
 
@@ -83,12 +83,15 @@ def train_gate_networks(folder: Path, effort: float, seed: int, watch: Watch) ->
     """Write the VAE's two halves, the cloned controller and the evolved one. `effort` scales every budget."""
     torch.manual_seed(seed)
     count, *steps = (max(round(effort * n), 30) for n in (PICTURES, VAE_STEPS, CLONING_STEPS, GENERATIONS))
-    pictures, commands = demonstrations(count, np.random.default_rng([seed, 44]))
+    pictures, commands = demonstrations(count, np.random.default_rng([seed, 44]), wander=True)
+    flown, flown_commands = demonstrations(count // 2, np.random.default_rng([seed, 53]), wander=False)
     vae = train_vae(pictures, steps[0], watch("Stage 1, the VAE", steps[0]))
     latents, about = in_chunks(vae.encode, pictures), {"trained_on": "generated gate courses", "seed": seed}
     policies = {
         models.CONTROLLER: clone(latents, commands, steps[1], watch("Stage 2, by cloning", steps[1])),
-        models.EVOLVED: evolve(latents, commands, steps[2], watch("Stage 2, by evolution", steps[2])),
+        models.EVOLVED: evolve(
+            in_chunks(vae.encode, flown), flown_commands, steps[2], watch("Stage 2, by evolution", steps[2])
+        ),
     }
     picture, latent = {"picture": pictures[:1]}, {"latent": latents[:1]}
     save_flight_model(_Method(vae, "encode"), picture, ["latent"], folder, models.GATE_ENCODER, "gate encoder", about)
