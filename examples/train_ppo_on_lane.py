@@ -1,4 +1,4 @@
-"""Train Stable-Baselines3's PPO to keep to a lane: pip install stable-baselines3, then run this for about a minute."""
+"""Train Stable-Baselines3's PPO to keep to a lane: pip install stable-baselines3, then run this."""
 
 import argparse
 

@@ -103,7 +103,7 @@ def judge(claim: Claim, results: Results) -> Finding:
     gaps = np.round(means(claim.more) - means(claim.less), 9)
     difference = bootstrapped(gaps)
     ends = np.array([difference["value"], difference["low"], difference["high"]])
-    agree = ends > 0 if claim.within is None else np.abs(ends) <= claim.within
+    agree = ends > 1e-6 if claim.within is None else np.abs(ends) <= claim.within
     clear = bool(np.all(agree == agree[0]) and count >= ENOUGH_TRIALS and np.ptp(gaps) > 0)
     return Finding(claim=claim.text, metric=claim.metric, difference=difference, holds=bool(agree[0]), clear=clear)
 
