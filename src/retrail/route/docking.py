@@ -23,7 +23,7 @@ def dock(moves: Manoeuvres) -> Generator[Answer, None, Docking]:
     nav, goal = moves.nav, moves.nav.course.poses[-1]
     for attempt in range(3):
         clear = yield from _close_on_goal(moves)
-        if nav.doubt.alarming:
+        if nav.doubt.halting:
             return Docking.NOT_YET
         before = nav.confirmations
         yield from moves.face(goal[2], LINING_UP, within=0.03)
@@ -46,7 +46,7 @@ def dock(moves: Manoeuvres) -> Generator[Answer, None, Docking]:
 def _close_on_goal(moves: Manoeuvres) -> Behaviour:
     """Drive straight to the goal's position, if it is near. False if something is in the way."""
     nav, sense, moved = moves.nav, -1 if moves.reverse else 1, False
-    while not nav.doubt.alarming:
+    while not nav.doubt.halting:
         target = nav.seen_from_here(nav.course.poses[-1])[:2]
         distance_m, ahead_m = math.hypot(*target), sense * target[0]
         passed = ahead_m < 0.03 and (moved or not moves.vehicle.turns_on_the_spot)

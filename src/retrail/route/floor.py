@@ -27,6 +27,12 @@ class FreeFloor:
     errors: np.ndarray  # as shares of the ranges
     sunken: np.ndarray  # (ROWS, bearings): the chance that what is seen there lies below the floor
 
+    def doubted(self) -> "FreeFloor":
+        """With half the odds of a drop, and of each ending well short of the farthest likely one."""
+        farthest_m = np.where(self.chances > 0.15, self.ranges_m, 0).max(axis=0)
+        chances = np.where(self.ranges_m < 0.75 * farthest_m, self.chances / 2, self.chances)
+        return FreeFloor(chances / chances.sum(axis=0), self.ranges_m, self.errors, self.sunken / (2 - self.sunken))
+
     def nearest(self, chance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The range by which the floor has ended with that chance, its error, and the chance that it ends there."""
         order, bearings = self.ranges_m.argsort(axis=0), np.arange(self.ranges_m.shape[1])

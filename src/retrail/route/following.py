@@ -37,7 +37,7 @@ def follow(moves: Manoeuvres) -> Behaviour:
         elif command := _along(moves, outlook):
             waiting_since_s = math.inf
             yield Answer(command)
-        elif nav.doubt.unexcused_m > 0.5:  # the fault may be in the position
+        elif nav.doubt.unexcused_m > 0.5 or nav.doubt.broken:  # the fault may be in the position
             if not (yield from moves.glance()):
                 return False
             yield Answer(STOP)
@@ -91,8 +91,8 @@ def _along(moves: Manoeuvres, outlook: Outlook) -> Command | None:
 
 def _in_doubt(moves: Manoeuvres, outlook: Outlook) -> bool:
     doubt, tracker = moves.nav.doubt, moves.nav.tracker
-    if doubt.alarming or doubt.unexcused_m <= 1.2:
-        return doubt.alarming
+    if doubt.halting or doubt.unexcused_m <= 1.2:
+        return doubt.halting
     tight = outlook.way.narrowest_m < moves.vehicle.radius_m + 0.35
     unsure = tracker.sideways_error_m(1.2) > GLANCE_ERRORS_M[0 if tight else 1] or tracker.error_m > 0.5
     overdue = doubt.unmatched_m > doubt.excused_m + 1.5 or doubt.driven_m > 8

@@ -34,6 +34,7 @@ class Doubt:
     unseen_m: float = 0.0  # driven while the pictures showed no motion
     unmatched_m: float = 0.0  # driven while a taught view should have matched
     broken: bool = False
+    grace_m: float = 0.0  # that may be driven all the same
     best_overlap: float = -math.inf  # with any taught view
     excused_m: float = 0.0  # how much of the driving a fruitless glance has already been spent on
 
@@ -45,6 +46,10 @@ class Doubt:
     def alarming(self) -> bool:
         """Whether odometry itself can no longer be trusted, as when the robot is carried off or its lens is covered."""
         return self.broken or self.unseen_m > 0.55
+
+    @property
+    def halting(self) -> bool:
+        return self.alarming and self.driven_m >= self.grace_m
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,7 @@ class Navigator:
         return True
 
     def _look(self, frame: Frame, move: np.ndarray, errors: np.ndarray) -> bool:
-        """Returns whether the picture was all that was expected of it."""
+        """Returns whether both odometry and a taught view left no doubt."""
         live = self.memory.see(frame.image)
         self.nearest_floor_m = live.viewer.nearest_floor_m + live.viewer.camera.forward_m
         self._steady_tilt(live)
@@ -134,7 +139,9 @@ class Navigator:
         self._map(live, motion, relations[-1] if taught else None, step)
         self._feel(move[0], motion.move[0], step is not None and step.firm)
         self.tracker.advance(motion)
-        self.doubt.broken |= motion.broken
+        if motion.broken and not self.doubt.broken:
+            # Turning past a blank wall breaks the odometry every time, so stopping for it would never get further.
+            self.doubt.broken, self.doubt.grace_m = True, 0.25 * (abs(move[0]) < 0.01 < abs(move[2]))
         if self.finder:
             self.finder.look(live, motion)
             return False
@@ -156,7 +163,7 @@ class Navigator:
         self.doubt.unmatched_m += driven_m * (stop is not None)
         if stop is not None:
             self.doubt.best_overlap = max(self.doubt.best_overlap, relations[-1].overlap)
-        return stop is None and step is not None and step.firm
+        return False
 
     def _steady_tilt(self, live: Sighting) -> None:
         """A robot's camera is bolted on, so the mean of the matcher's estimates is better than any one."""
@@ -180,9 +187,12 @@ class Navigator:
         self._unmapped += max(moved, self.dynamics.period_s / 0.3)
         if self._unmapped >= 0.8:
             floor = self.memory.matcher.free_floor(live, taught, earlier)
-            # With no taught view and no parallax, a drop looks like any dark rug.
-            compared = (taught and taught.plausible) or (earlier and math.hypot(*earlier.pose[:2]) > 0.04)
-            floor = floor if compared else replace(floor, sunken=np.minimum(floor.sunken, SUNKEN))
+            if not (
+                taught and taught.plausible
+            ):  # a drop then looks much like a rug, and with no parallax, just like one
+                floor = floor.doubted()
+                if not (earlier and math.hypot(*earlier.pose[:2]) > 0.04):
+                    floor = replace(floor, sunken=np.minimum(floor.sunken, SUNKEN))
             self.obstacles.add(live, floor, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
 

@@ -16,7 +16,7 @@ from retrail.sim.buildings import TEST_SEEDS, TUNING_SEEDS
 
 QUICK_DRIVEN_M = 60
 REPORTED_SEEDS = TEST_SEEDS[1000:]  # the first ones are the demo's and the sim: link's, and have been looked at
-DRIVING_SEEDS = TEST_SEEDS[2000:]  # failures of driving have been studied on earlier ones
+DRIVING_SEEDS = TEST_SEEDS[3000:]  # failures of driving have been studied on earlier ones
 
 
 def trial_count(name: str, quick: bool) -> int:
