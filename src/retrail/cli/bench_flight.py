@@ -32,7 +32,7 @@ def flight(
     workers: Annotated[int | None, typer.Option(min=1, help="Processes.  [default: one for each core]")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Fly unseen gate courses and buildings, beside the paper's baselines. All of it takes about a core-hour."""
+    """Fly unseen gate courses and buildings, beside the paper's baselines. All of it takes two core-hours."""
     from retrail.bench.flight import report, rows, speed
 
     table = report.own_rows(method) if method else rows.ROWS
