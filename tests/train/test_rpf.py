@@ -137,13 +137,18 @@ def test_it_learns_and_its_model_file_acts_as_it_does(name, trial, route, tmp_pa
         previous.append(policy.previous)
 
 
-def test_the_pixel_phi_is_the_papers_and_reaches_the_model_file(tmp_path):
+def test_the_pixel_phi_is_the_papers_and_learns_and_reaches_the_model_file(tmp_path):
+    torch.manual_seed(0)
     network = networks.controller(DESIGNS["rpf"], pixels=True)
     layers = [layer for layer in network.phi.modules() if isinstance(layer, torch.nn.Conv2d)]
     assert [layer.out_channels for layer in layers] == [32, 64, 128, 256, 512]
-    pictures, actions = torch.randint(256, (1, 2, 224, 224, 3), dtype=torch.uint8), torch.ones(1, 2).long()
-    batch = {"along": pictures, "views": pictures, "actions": actions, "previous": actions}
-    network.losses(batch | {"path": torch.zeros(1, 2, 3), "good": torch.eye(4).bool()[actions]})["imitation"].backward()
+    pictures, actions = torch.randint(256, (1, 2, 224, 224, 3), dtype=torch.uint8), torch.ones(1, 1).long()
+    pictures[0, 0, :, :112] = pictures[0, 1, :, 112:] = 0  # only the dark side tells these two episodes apart
+    batch = {"along": pictures[:, :1], "actions": actions, "previous": actions, "path": torch.zeros(1, 1, 3)}
+    batch = {name: torch.cat([values] * 2) for name, values in batch.items()}
+    batch |= {"views": pictures.transpose(0, 1), "good": torch.eye(4).bool()[2:, None]}
+    Trainer(network, 24, rate=3e-3).run(lambda: network.losses(batch), lambda *_: None)
+    assert network.losses(batch)["imitation"].item() < 0.6  # blind, the best is log 2
     assert all(layer.weight.grad.abs().sum() > 0 for layer in layers)
     export_controller(network, tmp_path / "rpf.onnx", {})
     assert picture_size_of(tmp_path / "rpf.onnx") == (224, 224)
