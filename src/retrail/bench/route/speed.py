@@ -51,7 +51,7 @@ def step_figures(seed: int) -> dict[str, Figure]:
         between = time.thread_time()
         for _ in range(BLOCK):
             resnet.run(None, picture)
-        ours.append(np.mean(each_ms[-BLOCK:]))
+        ours.append(sum(each_ms[-BLOCK:]) / BLOCK)
         theirs.append((time.thread_time() - between) / BLOCK * 1e3)
     return _long_route_figures(route, frames) | {
         "step_ms": bootstrapped(ours),
