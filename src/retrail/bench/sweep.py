@@ -1,9 +1,10 @@
 """Running many independent trials over the cores, so that an interrupted run goes on where it stopped."""
 
+import hashlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
@@ -14,9 +15,23 @@ from typing import Any
 
 import cv2
 
+import retrail
 from retrail.core.ranks import own_cores, rank, rank_count
+from retrail.sim.buildings import TEST_SEEDS
 
 Record = dict[str, Any]
+REPORTED_SEEDS = TEST_SEEDS[1000:]  # the first ones are the demo's and the sim: link's, and have been looked at
+
+
+def fingerprint(code: Iterable[str], files: Iterable[Path] = (), facts: Iterable[object] = ()) -> str:
+    """A name for a journal's folder, so that only trials of the very same code, models and settings are resumed.
+
+    `code` holds patterns of the package's own files, such as "route/*.py".
+    """
+    package, digest = Path(retrail.__file__).parent, hashlib.sha256(repr(list(facts)).encode())
+    for file in [*(source for pattern in code for source in sorted(package.glob(pattern))), *files]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:10]
 
 
 def sweep(

@@ -1,21 +1,19 @@
 """Running rows of the route benchmark, and the figures that span them."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import retrail
+from retrail.bench import sweep
 from retrail.bench.route.driving import MISHAPS, DrivingRow
 from retrail.bench.route.paper import PaperRow
 from retrail.bench.route.rows import ROWS
 from retrail.bench.statistics import Figure, rate
-from retrail.bench.sweep import Record, sweep
+from retrail.bench.sweep import REPORTED_SEEDS, Record
 from retrail.route.matcher import default_matcher
 from retrail.sim.buildings import TEST_SEEDS, TUNING_SEEDS
 
 QUICK_DRIVEN_M = 60
-REPORTED_SEEDS = TEST_SEEDS[1000:]  # the first ones are the demo's and the sim: link's, and have been looked at
 DRIVING_SEEDS = TEST_SEEDS[3000:]  # failures of driving have been studied on earlier ones
 
 
@@ -38,16 +36,12 @@ def run_row(
     place = folder / fingerprint()
     trial = partial(ROWS[name].trial, data, place / f"{name}-failures")
     reported = REPORTED_SEEDS if isinstance(ROWS[name], PaperRow) else DRIVING_SEEDS
-    return sweep(trial, (TUNING_SEEDS if tuning else reported)[:trials], place / f"{name}.jsonl", workers)
+    return sweep.sweep(trial, (TUNING_SEEDS if tuning else reported)[:trials], place / f"{name}.jsonl", workers)
 
 
 def fingerprint() -> str:
-    """Of the matcher and of the code that a trial runs, so that only trials of this very pilot are resumed."""
-    package, digest = Path(retrail.__file__).parent, hashlib.sha256(default_matcher().path.read_bytes())
-    for folder in ("core", "route", "drive", "sim", "bench/route"):
-        for source in sorted((package / folder).glob("*.py")):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()[:10]
+    folders = "core", "route", "drive", "sim", "bench/route"
+    return sweep.fingerprint([f"{folder}/*.py" for folder in folders], [default_matcher().path])
 
 
 def across_rows(records: dict[str, list[Record]]) -> dict[str, Figure]:
