@@ -42,13 +42,14 @@ class Odometer:
 
     def _restart(self, anchor: Sighting | None) -> None:
         self._anchor, self._best_support = anchor, 0.0
-        self._offset, self._reckoned, self._reckoned_errors, self._reported = np.zeros((4, 3))
-        self._expected = self._offset
+        self.offset = np.zeros(3)  # from the anchor
+        self._reckoned, self._reckoned_errors, self._reported = np.zeros((3, 3))
+        self._expected = self.offset
 
     def expect(self, move: np.ndarray, errors: np.ndarray) -> None:
         """`errors` are standard deviations. They add up linearly, since a wrong gain errs the same way every time."""
         self._move, self._errors = move, errors
-        self._expected, self._reckoned = compose(self._offset, move), compose(self._reckoned, move)
+        self._expected, self._reckoned = compose(self.offset, move), compose(self._reckoned, move)
         self._reckoned_errors = self._reckoned_errors + errors
 
     def skip(self, move: np.ndarray, anchor: Sighting | None = None) -> None:
@@ -77,8 +78,8 @@ class Odometer:
             return Motion(self._move, self._errors**2 / 4, seen=True, broken=False)
         self._best_support = max(self._best_support, relation.support)
         faded = relation.support < FADED * self._best_support
-        move, added = between(self._offset, offset), np.maximum(variances - self._reported, 0)
-        self.pose, self._offset, self._reported = compose(self.pose, move), offset, self._reported + added
+        move, added = between(self.offset, offset), np.maximum(variances - self._reported, 0)
+        self.pose, self.offset, self._reported = compose(self.pose, move), offset, self._reported + added
         self._was_rich = relation.convincing
         renew_m = min(RENEW_M, 0.6 * live.viewer.height_m)  # the floor streams past a low camera
         if (
@@ -92,7 +93,7 @@ class Odometer:
 
     def _slipped_back(self, offset: np.ndarray) -> bool:
         """Tiles and planks repeat, so a view some way on can match the anchor as if it had hardly moved."""
-        before_m, expected_m, seen_m = (math.hypot(pose[0], pose[1]) for pose in (self._offset, self._expected, offset))
+        before_m, expected_m, seen_m = (math.hypot(pose[0], pose[1]) for pose in (self.offset, self._expected, offset))
         return expected_m > before_m + 0.005 and seen_m < before_m - SLIP_M
 
     def _fused(self, seen: np.ndarray, relation: Relation) -> tuple[np.ndarray, np.ndarray]:
