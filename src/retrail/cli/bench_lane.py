@@ -11,9 +11,7 @@ from retrail.core.errors import BadInput, require_extra
 
 
 def lane(
-    names: Annotated[
-        list[str] | None, typer.Option("--row", metavar="NAME", help="Run only this row. May be repeated.")
-    ] = None,
+    names: options.Rows = None,
     methods: Annotated[
         list[str] | None,
         typer.Option(

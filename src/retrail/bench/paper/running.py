@@ -1,22 +1,19 @@
 """Running cells over the cores. Cells that share a route run together, so that it is drawn and encoded once."""
 
 import hashlib
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-import retrail
 from retrail.bench.paper.experiments import Cell
 from retrail.bench.paper.methods import OPEN_LOOP, RECONSTRUCTION, RETRAIL, SERVOING, TEACHER, Methods
 from retrail.bench.policies import is_own_policy, policy_fingerprint
 from retrail.bench.route import report as route_report
 from retrail.bench.route.paper import building_seed
 from retrail.bench.route.worlds import world
-from retrail.bench.sweep import Record, sweep
+from retrail.bench.sweep import REPORTED_SEEDS, Record, fingerprint, sweep
 from retrail.core.errors import BadInput
 from retrail.sim.buildings import TUNING_SEEDS
 from retrail.sim.paths import Roadmap
@@ -28,8 +25,10 @@ from retrail.train.rpf.features import ENCODER_FILE
 
 MOST_TRIALS = 100_000
 _FAST, _SLOW = (OPEN_LOOP, TEACHER, *DESIGNS), (SERVOING, RECONSTRUCTION)
-_CODE = ("core/*.py", "sim/*.py", "route/four_actions.py", "train/rpf/features.py")
-_OWN_CODE = ("methods.py", "learned.py", "servoing.py", "reconstruction.py", "running.py")
+_CODE = (
+    *("core/*.py", "sim/*.py", "route/four_actions.py", "train/rpf/features.py"),
+    *(f"bench/paper/{name}.py" for name in ("methods", "learned", "servoing", "reconstruction", "running")),
+)
 
 Results = dict[Cell, list[Record]]
 
@@ -65,7 +64,7 @@ class Bench:
             self.methods.check(name, home)
 
     def seeds(self, count: int) -> range:
-        pool = TUNING_SEEDS if self.tuning else route_report.REPORTED_SEEDS
+        pool = TUNING_SEEDS if self.tuning else REPORTED_SEEDS
         return pool[self.seed * 50_035 % (len(pool) - MOST_TRIALS) :][:count]
 
     def trial(self, conditions: Conditions, seed: int) -> Trial:
@@ -89,14 +88,11 @@ class Bench:
         route = self.trial(_route_of(group[0][1]), seed)
         trials = {each: route.under(each.noise, each.objects) for each in {conditions for _, conditions in group}}
         attempts = (self.methods.attempt(name, trials[conditions]) for name, conditions in group)
-        with redirect_stdout(sys.stderr):  # a user's policy may print
-            return {"scores": [attempt.score() | {"actions": attempt.steps} for attempt in attempts]}
+        return {"scores": [attempt.score() | {"actions": attempt.steps} for attempt in attempts]}
 
     def _fingerprint(self, group: list[Cell]) -> str:
         """Of the cells, and of the code, models and scene that they use, so that only these very trials are resumed."""
-        package, facts = Path(retrail.__file__).parent, [repr(group)]
-        files = [file for pattern in _CODE for file in sorted(package.glob(pattern))]
-        files += [Path(__file__).with_name(name) for name in _OWN_CODE]
+        files, facts = list[Path](), [repr(group)]
         for name, home in dict.fromkeys((name, conditions.home) for name, conditions in group):
             if model := self.methods.model(name, home):
                 files += [model, *model.parent.glob(ENCODER_FILE)]
@@ -107,7 +103,7 @@ class Bench:
         if self.scene:
             scene = _opened(self.scene)[0]
             facts += [hashlib.sha256(values.tobytes()).hexdigest() for values in (scene.corners, scene.atlas.texels)]
-        return hashlib.sha256(b"".join([repr(facts).encode(), *map(Path.read_bytes, files)])).hexdigest()[:12]
+        return fingerprint(_CODE, files, facts)
 
 
 def _route_of(conditions: Conditions) -> Conditions:
