@@ -1,7 +1,7 @@
 """Poses in the plane, as arrays (..., 3) of x, y and yaw."""
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,27 +16,37 @@ def wrap(angle: Angle) -> Angle:
 
 def compose(pose: ArrayLike, move: ArrayLike) -> np.ndarray:
     """Where a body at `pose` ends after `move`, which is given in its own frame."""
-    (x, y, yaw), (forward, left, turn) = np.asarray(pose, float).T, np.asarray(move, float).T
-    cos, sin = np.cos(yaw), np.sin(yaw)
+    (x, y, yaw), (forward, left, turn) = _parts(pose), _parts(move)
+    cos, sin = _cos_sin(yaw)
     return np.array([x + cos * forward - sin * left, y + sin * forward + cos * left, wrap(yaw + turn)]).T
 
 
 def between(origin: ArrayLike, pose: ArrayLike) -> np.ndarray:
     """`pose` as seen from `origin`."""
-    (x0, y0, yaw0), (x, y, yaw) = np.asarray(origin, float).T, np.asarray(pose, float).T
-    cos, sin, dx, dy = np.cos(yaw0), np.sin(yaw0), x - x0, y - y0
+    (x0, y0, yaw0), (x, y, yaw) = _parts(origin), _parts(pose)
+    (cos, sin), dx, dy = _cos_sin(yaw0), x - x0, y - y0
     return np.array([cos * dx + sin * dy, cos * dy - sin * dx, wrap(yaw - yaw0)]).T
+
+
+def _parts(poses: ArrayLike) -> Any:
+    """x, y and yaw. Those of a single pose are Python's floats, which are several times faster than NumPy's."""
+    array = np.asarray(poses, float)
+    return array.tolist() if array.ndim == 1 else array.T
+
+
+def _cos_sin(angle: Angle) -> tuple[Angle, Angle]:
+    return (math.cos(angle), math.sin(angle)) if isinstance(angle, float) else (np.cos(angle), np.sin(angle))
 
 
 def to_body(pose: ArrayLike, points: np.ndarray) -> np.ndarray:
     """World points (..., 2) in the frame of a body at `pose`."""
-    x, y, yaw = np.asarray(pose, float)
+    x, y, yaw = _parts(pose)
     return (points - (x, y)) @ rotation(yaw)
 
 
 def to_world(pose: ArrayLike, points: np.ndarray) -> np.ndarray:
     """Points (..., 2) in the frame of a body at `pose`, in the world."""
-    x, y, yaw = np.asarray(pose, float)
+    x, y, yaw = _parts(pose)
     return points @ rotation(-yaw) + (x, y)
 
 
@@ -53,7 +63,8 @@ def arc(distance_m: float, turn: float) -> np.ndarray:
 
 def attitude(yaw: float, pitch: float, roll: float) -> np.ndarray:
     """The 3x3 rotation whose columns are a body's forward, left and up axes. Positive pitch looks down."""
-    cy, sy, cp, sp, cr, sr = (f(angle) for angle in (yaw, pitch, roll) for f in (math.cos, math.sin))
+    cy, cp, cr = math.cos(yaw), math.cos(pitch), math.cos(roll)
+    sy, sp, sr = math.sin(yaw), math.sin(pitch), math.sin(roll)
     return np.array(
         [
             [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],

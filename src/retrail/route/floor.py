@@ -4,6 +4,7 @@ One view cannot tell a drop from a rug. A taught view shows whether the floor th
 moment ago shows whether it moves as floor does.
 """
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -16,6 +17,7 @@ from retrail.route.view import CELL, COLUMNS, HEIGHT, ROWS, WIDTH
 
 GUIDE_CHANNELS = 11
 FARTHEST_HEIGHTS = 30.0
+SUNKEN = 0.4  # the chance of a drop that counts neither for one nor against
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +29,18 @@ class FreeFloor:
     errors: np.ndarray  # as shares of the ranges
     sunken: np.ndarray  # (ROWS, bearings): the chance that what is seen there lies below the floor
 
-    def doubted(self) -> "FreeFloor":
-        """With half the odds of a drop, and of each ending well short of the farthest likely one."""
+    def discounted(self, taught: Relation | None, earlier: Relation | None) -> "FreeFloor":
+        """With no taught view a drop looks much like a rug, and with no parallax either, just like one.
+
+        So halve the odds of a drop, and of each ending well short of the farthest likely one.
+        """
+        if taught and taught.plausible:
+            return self
         farthest_m = np.where(self.chances > 0.15, self.ranges_m, 0).max(axis=0)
         chances = np.where(self.ranges_m < 0.75 * farthest_m, self.chances / 2, self.chances)
-        return FreeFloor(chances / chances.sum(axis=0), self.ranges_m, self.errors, self.sunken / (2 - self.sunken))
+        parallax = earlier is not None and math.hypot(*earlier.pose[:2]) > 0.04
+        sunken = np.minimum(self.sunken / (2 - self.sunken), 1 if parallax else SUNKEN)
+        return FreeFloor(chances / chances.sum(axis=0), self.ranges_m, self.errors, sunken)
 
     def nearest(self, chance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The range by which the floor has ended with that chance, its error, and the chance that it ends there."""

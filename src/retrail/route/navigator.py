@@ -14,7 +14,7 @@ from retrail.route.dynamics import Actuation, Dynamics
 from retrail.route.finder import AS_EXPECTED, Finder
 from retrail.route.matcher import Pairing
 from retrail.route.memory import Memory
-from retrail.route.obstacles import SUNKEN, Obstacles
+from retrail.route.obstacles import Obstacles
 from retrail.route.odometer import Motion, Odometer
 from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
 from retrail.route.polish import ON_ANOTHER_DAY
@@ -23,7 +23,9 @@ from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
 
 STALLED_M = 0.35
-COAST_M, COAST_TURN, COAST_S = 0.075, 0.075, 0.15  # a picture taken sooner than these after the last shows little new
+# A picture taken within all of these metres, radians and seconds of the last look shows little that is new.
+COAST_WARILY, COAST_FREELY = (0.075, 0.075, 0.15), (0.135, 0.13, 0.25)
+LAST_STRETCH_M, PREPARED_AHEAD_M = 1.2, 0.9
 
 
 @dataclass
@@ -75,12 +77,11 @@ class Navigator:
         self.doubt, self.confirmations = Doubt(), 0
         self.matched_key: int | None = None
         self.nearest_floor_m = 0.0  # that the camera sees
-        self.fruitless_turn = self._got_to = (
-            0.0  # how much it has turned since it last got further, and how far that was
-        )
+        self.fruitless_turn = self._got_to = 0.0  # turned since it last got further, and how far that was
         self.turned = 0.0  # in all, unsigned
-        self.time_s = self._sure_at_s = -math.inf  # of the newest frame, and of the last look if it left no doubt
+        self.time_s = self._looked_s = -math.inf  # of the newest frame, and of the last that was looked at
         self._coasted, self._coasted_errors = np.zeros((2, 3))  # the move since the last look
+        self._sure, self._open_road, self._prepared = False, False, 0
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
         self._unmapped, self._stalled_m, self._stretch_m = 1.0, 0.0, np.zeros(2)
         assert camera.fov_deg is not None and route.camera.fov_deg is not None
@@ -98,24 +99,32 @@ class Navigator:
             self.tracker.place(pose, along, errors)
         self.finder, self.doubt = None, Doubt()
 
-    def observe(self, frame: Frame, applied: Command, steady: bool = False) -> bool:
-        """Returns whether the picture was looked at. With a `steady` command that could go on, and no doubt,
-        those that come close together are not.
+    def observe(self, frame: Frame, applied: Command, steady: bool = False, waiting: bool = False) -> bool:
+        """Returns whether the picture was looked at. Those that come close together are not, under a `steady` command
+        that could go on while there is no doubt, or while the robot stands `waiting` for something to change.
         """
         before_s, self.time_s, (move, errors) = self.time_s, frame.time_s, self.dynamics.predict(frame, applied)
         move, errors = compose(self._coasted, move), self._coasted_errors + errors
-        soon = (
-            before_s < frame.time_s < self._sure_at_s + COAST_S and abs(move[0]) < COAST_M and abs(move[2]) < COAST_TURN
-        )
-        if soon and steady and self.tracker.along < self.course.length - 1.2:
+        most_m, most_turn, most_s = COAST_FREELY if self._open_road or waiting else COAST_WARILY
+        soon = before_s < frame.time_s < self._looked_s + most_s and abs(move[0]) < most_m and abs(move[2]) < most_turn
+        under_way = steady and self._sure and self.tracker.along < self.course.length - LAST_STRETCH_M
+        if soon and (under_way or waiting):
             self._coasted, self._coasted_errors = move, errors
+            self._prepare()
             return False
         self._coasted, self._coasted_errors = np.zeros((2, 3))
-        self._sure_at_s = frame.time_s if self._look(frame, move, errors) else -math.inf
+        self._looked_s, self._sure = frame.time_s, self._look(frame, move, errors)
         return True
 
+    def _prepare(self) -> None:
+        """Encode a taught view that will soon be wanted, now that there is time to spare."""
+        first, *_, last = self.course.stops_near(self.tracker.along, PREPARED_AHEAD_M * self.tracker.scale).tolist()
+        if self.doubt.driven_m == 0 and self._prepared != last:
+            self._prepared = self._prepared + 1 if first <= self._prepared < last else (first + last) // 2
+            self.memory.sighting(int(self.course.keys[self._prepared]))
+
     def _look(self, frame: Frame, move: np.ndarray, errors: np.ndarray) -> bool:
-        """Returns whether both odometry and a taught view left no doubt."""
+        """Returns whether odometry, and the taught view if there was one, left no doubt."""
         live = self.memory.see(frame.image)
         self.nearest_floor_m = live.viewer.nearest_floor_m + live.viewer.camera.forward_m
         self._steady_tilt(live)
@@ -163,7 +172,7 @@ class Navigator:
         self.doubt.unmatched_m += driven_m * (stop is not None)
         if stop is not None:
             self.doubt.best_overlap = max(self.doubt.best_overlap, relations[-1].overlap)
-        return False
+        return stop is None and step is not None and step.firm and not self.doubt.alarming
 
     def _steady_tilt(self, live: Sighting) -> None:
         """A robot's camera is bolted on, so the mean of the matcher's estimates is better than any one."""
@@ -186,18 +195,12 @@ class Navigator:
         moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
         self._unmapped += max(moved, self.dynamics.period_s / 0.3)
         if self._unmapped >= 0.8:
-            floor = self.memory.matcher.free_floor(live, taught, earlier)
-            if not (
-                taught and taught.plausible
-            ):  # a drop then looks much like a rug, and with no parallax, just like one
-                floor = floor.doubted()
-                if not (earlier and math.hypot(*earlier.pose[:2]) > 0.04):
-                    floor = replace(floor, sunken=np.minimum(floor.sunken, SUNKEN))
+            floor = self.memory.matcher.free_floor(live, taught, earlier).discounted(taught, earlier)
             self.obstacles.add(live, floor, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
 
     def outlook(self) -> Outlook:
-        pending, tracker = compose(self._coasted, self.dynamics.pending()), self.tracker
+        pending, tracker = self._pending(), self.tracker
         pose, mapped_pose, scale = tracker.after(pending), compose(self.odometer.pose, pending), tracker.scale
         start, _ = self.course.nearest(pose, tracker.along, min(tracker.along + 0.5 * scale, tracker.leg_end))
         left_m = max(tracker.leg_end - start, 0) / scale
@@ -208,14 +211,20 @@ class Navigator:
             return self.obstacles.clearance_at(to_world(mapped_pose, points))
 
         line = to_body(pose, line) / scale
+        mapped_line = to_world(mapped_pose, line)
         # Where a drop ends is never seen well enough to go round it.
-        drops = np.flatnonzero(self.obstacles.drop_at(to_world(mapped_pose, line)))
+        drops = np.flatnonzero(self.obstacles.drop_at(mapped_line))
         safe = slice(max(drops[0] - round(self._radius_m / STATION_M), 1) if len(drops) else None)
         way = plan(line[safe], directions[safe] @ rotation(pose[2]), clearance_at, self._radius_m)
         way = replace(way, blocked=True) if len(drops) else way
+        self._open_road = way.narrowest_m > self._radius_m + 0.15 and not self.obstacles.hinted_at(mapped_line)
         return Outlook(line, way, left_m, tracker.leg_end == self.course.length, clearance_at)
+
+    def _pending(self) -> np.ndarray:
+        """The move since the last look, and what the commands already sent will add to it."""
+        return compose(self._coasted, self.dynamics.pending())
 
     def seen_from_here(self, pose: np.ndarray) -> np.ndarray:
         """A pose of the course, in metres, from where the commands already sent will leave the robot."""
         scale = self.tracker.scale
-        return between(self.tracker.after(self.dynamics.pending()), pose) / (scale, scale, 1)
+        return between(self.tracker.after(self._pending()), pose) / (scale, scale, 1)

@@ -4,22 +4,22 @@ import math
 
 import cv2
 import numpy as np
-from scipy.ndimage import minimum_filter1d
 
 from retrail.core.geometry import attitude, to_body, to_world
-from retrail.route.floor import FreeFloor
+from retrail.route.floor import SUNKEN, FreeFloor
 from retrail.route.sighting import Sighting
 from retrail.route.view import COLUMNS, RANGES, ROWS
 
 CELL_M, SIDE = 0.05, 128
 FARTHEST_M = 2.8
-OCCUPIED, CERTAIN = 1.0, 3.0
+HINTED, OCCUPIED, CERTAIN = 0.1, 1.0, 3.0
 TALL, LOW, DROP = range(3)
 ENDED = 0.4  # the chance at which the free floor is taken to have ended
-SUNKEN, DROP_GAIN, DROP_FADE = 0.4, 2.0, 0.6  # the chance that counts neither way, and how fast evidence comes and goes
-DROP_MARGIN = np.ones((7, 7), np.uint8)
+DROP_GAIN, DROP_FADE = 2.0, 0.6  # how fast evidence comes and goes
+DROP_MARGIN, NEIGHBOURS = np.ones((7, 7), np.uint8), np.ones((5, 1), np.uint8)
 HIDDEN_BULK = (0.24, 0.25), (0.12, 0.5), (0.0, 1.0)  # things go on behind their fronts: how far, and how likely
-_GRID = np.mgrid[:SIDE, :SIDE][::-1].transpose(1, 2, 0)
+_COARSE = 2  # cells to one sample of a drop's evidence, which is a blurred thing anyway
+_GRID = np.mgrid[:SIDE:_COARSE, :SIDE:_COARSE][::-1].transpose(1, 2, 0) + (_COARSE - 1) / 2
 
 
 class Obstacles:
@@ -41,16 +41,16 @@ class Obstacles:
         viewer, seen = live.viewer, live.viewer.range_seen
         ranges, errors, chances = (values[seen] for values in floor.nearest(ENDED))
         ranges = ranges * metres_per_seen
-        rays = np.stack([np.cos(viewer.range_bearings[seen]), np.sin(viewer.range_bearings[seen])], axis=1)
+        directions = viewer.range_bearings[seen] + pose[2]
+        rays = np.array([np.cos(directions), np.sin(directions)], order="F").T / CELL_M
+        camera = to_world(pose, np.array([viewer.camera.forward_m, 0])) / CELL_M - self._corner
 
         def cells(distances: np.ndarray) -> np.ndarray:
-            points = to_world(pose, rays * distances[:, None] + (viewer.camera.forward_m, 0))
-            return np.rint(points / CELL_M - self._corner).astype(np.int32)
+            return np.rint(camera + rays * distances[:, None]).astype(np.int32)
 
         # An edge is easily misplaced by a ray or two, so the floor counts as free only where neighbours agree.
-        free_m = minimum_filter1d(
-            np.minimum(ranges * (1 - np.minimum(errors, 0.6)) - CELL_M, FARTHEST_M), 5, mode="constant"
-        )
+        free_m = np.minimum(ranges * (1 - np.minimum(errors, 0.6)) - CELL_M, FARTHEST_M)
+        free_m = cv2.erode(free_m[:, None], NEIGHBOURS, borderValue=0).ravel()
         near_m = np.minimum(free_m, viewer.nearest_floor_m)
         freed = np.zeros((2, SIDE, SIDE), np.uint8)
         cv2.fillPoly(freed[TALL], [np.vstack([cells(near_m), cells(0 * near_m)[:1]])], 1, cv2.LINE_4)
@@ -89,10 +89,11 @@ class Obstacles:
         if excess.max() <= 0 and not self._evidence[DROP].any():
             return
         around = (to_body(pose, (_GRID + self._corner) * CELL_M) - (viewer.camera.forward_m, 0)) / metres_per_seen
-        points = np.dstack([around, np.full((SIDE, SIDE), -viewer.height_m)]) @ attitude(0, *live.tilt)
+        points = np.dstack([around, np.full(around.shape[:2], -viewer.height_m)]) @ attitude(0, *live.tilt)
         places = (viewer.cells(points.astype(np.float32)) + 0.5) * np.array([RANGES // COLUMNS, 1], np.float32) - 0.5
         news = cv2.remap(np.where(excess > 0, DROP_GAIN * excess, DROP_FADE * excess), places, None, cv2.INTER_LINEAR)
-        self._evidence[DROP] += weight * news * np.clip(FARTHEST_M - np.linalg.norm(around, axis=2), 0, 1)
+        news *= weight * np.clip(FARTHEST_M - np.hypot(around[..., 0], around[..., 1]), 0, 1)
+        self._evidence[DROP] += cv2.resize(news, (SIDE, SIDE))
 
     def _occupied(self) -> np.ndarray:
         return (self._evidence[TALL] + self._evidence[LOW] >= OCCUPIED) | self._drops
@@ -110,6 +111,11 @@ class Obstacles:
 
     def clearance_at(self, points: np.ndarray) -> np.ndarray:
         return self._clearance[self._cells(points)]
+
+    def hinted_at(self, points: np.ndarray) -> bool:
+        """Whether there is the least sign of anything at any of these points."""
+        rows, columns = self._cells(points)
+        return bool(self._evidence[:, rows, columns].max() > HINTED)
 
     def drop_at(self, points: np.ndarray) -> np.ndarray:
         return self._drops[self._cells(points)]

@@ -73,7 +73,8 @@ class RoutePilot:
         nav = self.navigator_for(frame)
         self._stale_frames = self._stale_frames + 1 if frame.time_s <= nav.time_s else 0
         own = self._answer.command
-        if nav.observe(frame, own if applied is None else applied, steady=own.vx != 0):
+        waiting = own == STOP and self._answer.status in (Status.BLOCKED, Status.LOST)
+        if nav.observe(frame, own if applied is None else applied, own.vx != 0, waiting):
             answer = next(self._mission, Answer(STOP, Status.ARRIVED))
             self._answer = (
                 STALE if answer.status is Status.DRIVING and self._stale_frames > MOST_STALE_FRAMES else answer

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
-from scipy.ndimage import map_coordinates
 
 from retrail.core.errors import BadInput
 
@@ -47,7 +46,7 @@ class FloorPlan:
     def clearance_at(self, points: ArrayLike) -> np.ndarray:
         """Clearance at points (..., 2), which is 0 off the plan."""
         cells = (np.asarray(points) - self.origin) / CELL_M
-        return map_coordinates(self.clearance, cells.reshape(-1, 2).T[::-1], order=1).reshape(cells.shape[:-1])
+        return _sampled(self.clearance, cells.reshape(-1, 2)).reshape(cells.shape[:-1])
 
     def ranges(self, point: ArrayLike, directions: np.ndarray, limit_m: float) -> np.ndarray:
         """How far the floor is free from `point` along each world direction."""
@@ -63,6 +62,18 @@ class FloorPlan:
             raise BadInput("The scene has no free floor at height 0. Check its up axis and scale.")
         largest = 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()
         return np.argwhere(labels == largest)[:, ::-1] * 2 * CELL_M + self.origin
+
+
+@njit(cache=True)
+def _sampled(grid: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    values = np.zeros(len(cells), np.float32)
+    for index, (x, y) in enumerate(cells):
+        if 0 <= x < grid.shape[1] - 1 and 0 <= y < grid.shape[0] - 1:
+            column, row = int(x), int(y)
+            for down, share in enumerate((1 - (y - row), y - row)):
+                left, right = grid[row + down, column], grid[row + down, column + 1]
+                values[index] += share * (left + (x - column) * (right - left))
+    return values
 
 
 @njit(cache=True)
