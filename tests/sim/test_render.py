@@ -5,7 +5,6 @@ import pytest
 from pinhole import pixels_of, rays_of
 
 from retrail.core.camera import Camera
-from retrail.sim import rasteriser
 from retrail.sim.builder import Builder
 from retrail.sim.buildings import building
 from retrail.sim.render import Eye, Light, render, render_many
@@ -129,18 +128,34 @@ def test_a_mover_is_drawn_at_its_pose_and_an_absent_object_not_at_all():
     assert (render(scene.showing([0], False), eye).segments == -1).all()
 
 
-def test_skipping_hidden_clusters_changes_nothing(monkeypatch):
+def test_skipping_hidden_clusters_changes_nothing():
     scene = building(5, open_air=False)
+    margin = np.float32([-1e3, 1e3]).repeat(3)[:, None]
+    endless = scene.clusters._replace(
+        boxes=scene.clusters.boxes + margin, packet_boxes=scene.clusters.packet_boxes + margin
+    )
     eyes = eyes_in(scene, 40)
-    culled = [render(scene, eye, (64, 48)).nearness for eye in eyes]
-    rasterise = rasteriser.rasterise
 
-    def in_endless_boxes(corners, order, spans, boxes, *rest):
-        rasterise(corners, order, spans, boxes + np.float32([[-1e3], [1e3]]), *rest)
+    culled, whole = (
+        [render(world, eye, (64, 48)).nearness for eye in eyes]
+        for world in (scene, replace(scene, _derived={"clusters": endless}))
+    )
 
-    monkeypatch.setattr(rasteriser, "rasterise", in_endless_boxes)
+    np.testing.assert_allclose(culled, whole, rtol=1e-5)
 
-    np.testing.assert_allclose(culled, [render(scene, eye, (64, 48)).nearness for eye in eyes], rtol=1e-5)
+
+@pytest.mark.parametrize("size", [(1, 1), (31, 22), (301, 7)])
+def test_a_fine_mesh_agrees_with_a_ray_cast_at_any_size(size):
+    builder, heights = Builder(Atlas.of([WHITE])), np.linspace(0, 2, 21)
+    for radius_m, foot in ((0.3, (2, 0.1, 0)), (4, (0, 0, 0))):
+        builder.begin()
+        builder.lathe(foot, np.column_stack([radius_m + 0.1 * np.sin(9 * heights), heights]), builder.material(0), 33)
+    scene, eye = builder.scene(), Eye(0, 0, 1.03, yaw=0.01, roll=0.1)
+
+    picture, (depth_m, owners) = render(scene, eye, size), cast(scene, eye, size)
+
+    np.testing.assert_allclose(picture.depth_m, depth_m, rtol=1e-3)
+    np.testing.assert_array_equal(picture.segments, owners)
 
 
 def test_threads_draw_what_one_thread_draws():

@@ -1,6 +1,7 @@
 """Pictures of a scene from any 6-DoF pinhole camera: colour, depth and segmentation."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from retrail.core.camera import Camera
-from retrail.core.geometry import attitude
-from retrail.sim import rasteriser
+from retrail.core.errors import BadInput
+from retrail.sim import drawing, rasteriser, shading
+from retrail.sim.lanes import TILE
 from retrail.sim.scene import Scene
 from retrail.sim.textures import fractal
 
@@ -46,14 +48,18 @@ class Light:
         )
 
     @cached_property
-    def patches(self) -> np.ndarray:
-        return 1 + np.float32(self.unevenness) * _patch_pattern(self.pattern % 16)
+    def packed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that `shading` names, and the map of uneven light."""
+        rest = self.unevenness, self.pattern % 251, self.gloss
+        return np.array([self.colour, self.sun, self.horizon, self.zenith, rest], float), _patch_pattern(
+            self.pattern % 16
+        )
 
 
 @lru_cache(maxsize=16)
 def _patch_pattern(seed: int) -> np.ndarray:
     """From soft pools of light to hard-edged shadows, between -1.5 and 1.5."""
-    noise = fractal(np.random.default_rng(seed), 2.6, rasteriser.PATCH_SIDE)
+    noise = fractal(np.random.default_rng(seed), 2.6, shading.PATCH_SIDE)
     return 1.5 * np.tanh(noise * (0.6 if seed % 4 else 5))
 
 
@@ -83,9 +89,9 @@ class Eye:
 
     def projection(self, width: int, height: int) -> np.ndarray:
         """The 3x3 matrix that takes a world offset from the eye to (column, row, 1) * depth."""
-        focal = width / 2 / math.tan(math.radians(self.fov_deg) / 2)
-        lens = np.array([[(width - 1) / 2, -focal, 0], [(height - 1) / 2, 0, -focal], [1, 0, 0]])
-        return lens @ attitude(self.yaw, self.pitch, self.roll).T
+        views = np.empty((1, 3, 4))
+        drawing.aim(_poses([self])[0], width, height, _NO_MOVERS, views)
+        return views[0, :, :3]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +114,7 @@ class Picture:
 
 
 DAYLIGHT = Light()
+_NO_MOVERS = np.empty((0, 4))
 
 
 def render(
@@ -118,35 +125,41 @@ def render(
     moved: Mapping[int, ArrayLike] | None = None,
 ) -> Picture:
     """Draw `size` = (width, height) pixels. `moved` gives poses (x, y, yaw) to objects built at the origin."""
-    width, height = size
-    projection = eye.projection(width, height)
-    view = np.column_stack([projection, -projection @ eye.position])
-    views = np.tile(view, (len(scene.present), 1, 1))
-    for owner, pose in (moved or {}).items():
-        x, y, yaw = np.asarray(pose, float)
-        views[owner] = np.column_stack([projection @ attitude(yaw, 0, 0), view @ (x, y, 0, 1)])
-    nearness, triangles = np.zeros((height, width), np.float32), np.full((height, width), rasteriser.SKY, np.int32)
-    order, spans, boxes = scene.clusters
-    rasteriser.rasterise(scene.corners, order, spans, boxes, scene.present, views, nearness, triangles)
-
-    rays = np.linalg.inv(projection)
-    to_patches = np.array([[30.0, 0, 17], [0, 30, 11]])
-    patch_plane = np.column_stack([to_patches @ rays, to_patches @ eye.position + 50_000 + light.pattern % 251])
-    image = np.empty((height, width, 3), np.uint8)
-    surfaces = scene.corners, scene.materials, scene.owners, scene.textures, scene.tints
-    atlas = scene.atlas.texels, scene.atlas.starts, scene.atlas.bits
-    lighting = np.array(light.sun), np.array([light.colour, light.horizon, light.zenith]), light.patches
-    rasteriser.shade(
-        *surfaces, *atlas, views, rays, *lighting, patch_plane.astype(np.float32), nearness, triangles, image
-    )
-    if light.gloss:
-        rasteriser.reflect(scene.corners, triangles, light.gloss, image)
-    return Picture(image, nearness, triangles, scene)
+    return _render(scene, [eye], size, light, moved)[0]
 
 
 def render_many(
     scene: Scene, eyes: Sequence[Eye], size: tuple[int, int], light: Light = DAYLIGHT, threads: int | None = None
 ) -> list[Picture]:
-    """One picture per thread at a time; the kernels release the interpreter lock."""
+    """Threads take a few pictures at a time; the kernel releases the interpreter lock."""
+    threads = threads or os.cpu_count() or 1
+    share = min(64, len(eyes) // (8 * threads) + 1)
+    scene.clusters  # noqa: B018 (built once, not by every thread)
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda eye: render(scene, eye, size, light), eyes))
+        parts = pool.map(lambda i: _render(scene, eyes[i : i + share], size, light), range(0, len(eyes), share))
+        return [picture for part in parts for picture in part]
+
+
+def _render(
+    scene: Scene, eyes: Sequence[Eye], size: tuple[int, int], light: Light, moved: Mapping[int, ArrayLike] | None = None
+) -> list[Picture]:
+    width, height = size
+    shape = len(eyes), height + -height % TILE, width + -width % TILE
+    layers: list[np.ndarray] = [np.empty((*shape, 3), np.uint8), np.empty(shape, np.float32), np.empty(shape, np.int32)]
+    movers = np.array([(owner, *np.asarray(pose)) for owner, pose in moved.items()], float) if moved else _NO_MOVERS
+    if moved and not 0 <= min(moved) <= max(moved) < len(scene.present):
+        raise BadInput(f"The scene has objects 0 to {len(scene.present) - 1}, so {sorted(moved)} cannot all be moved.")
+    surfaces = scene.corners, scene.materials, scene.owners, scene.textures, scene.tints
+    atlas = scene.atlas.texels, scene.atlas.starts, scene.atlas.bits
+    drawing.draw(*scene.clusters, *surfaces, *atlas, scene.present, movers, *light.packed, _poses(eyes), *size, *layers)
+    if shape[1:] != (height, width):
+        layers = [layer[:, :height, :width].copy() for layer in layers]
+    return [Picture(layers[0][i], layers[1][i], layers[2][i], scene) for i in range(len(eyes))]
+
+
+def _poses(eyes: Sequence[Eye]) -> np.ndarray:
+    poses = [(e.x, e.y, e.z, e.yaw, e.pitch, e.roll, e.fov_deg) for e in eyes]
+    for pose in poses:
+        if not (math.isfinite(sum(pose)) and 0 < pose[6] < 180):
+            raise BadInput(f"{Eye(*pose)} cannot be drawn. Give finite numbers, and a field of view under 180 degrees.")
+    return np.array(poses, float)

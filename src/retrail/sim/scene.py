@@ -7,10 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from retrail.sim.clusters import Clusters
 from retrail.sim.floor_plan import FloorPlan
 from retrail.sim.textures import Atlas
-
-CLUSTER_TRIANGLES = 96
 
 
 class Kind(IntEnum):
@@ -34,13 +33,12 @@ class Scene:
     present: np.ndarray  # bool (objects,)
     atlas: Atlas
     extent: tuple[float, float, float, float] | None = None  # x0, y0, x1, y1 of the walkable part; None for all
-    _derived: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict, repr=False)
+    _derived: dict[str, Clusters] = field(default_factory=dict, repr=False)
 
     @property
-    def clusters(self) -> tuple[np.ndarray, ...]:
-        """Triangle indices in cluster order; each cluster's (first, last + 1, object); and its box (2, 3)."""
+    def clusters(self) -> Clusters:
         if "clusters" not in self._derived:  # shared by every scene that `replace` makes from this one
-            self._derived["clusters"] = _cluster(self.corners[:, :, :3], self.owners)
+            self._derived["clusters"] = Clusters.of(self.corners[:, :, :3], self.owners)
         return self._derived["clusters"]
 
     @cached_property
@@ -60,31 +58,8 @@ class Scene:
 
     def footprint(self, owner: int) -> np.ndarray:
         """The corners (N, 2) of an object, from above."""
-        order, spans, _ = self.clusters
-        own = spans[spans[:, 2] == owner]
-        return self.corners[order[own[0, 0] : own[-1, 1]], :, :2].reshape(-1, 2)
+        return self.corners[np.flatnonzero(self.owners == owner), :, :2].reshape(-1, 2)
 
     def with_triangles(self, corners: np.ndarray, materials: np.ndarray, owners: np.ndarray) -> "Scene":
         """The same objects and materials with other geometry."""
         return replace(self, corners=corners, materials=materials, owners=owners, _derived={})
-
-
-def _cluster(triangles: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, ...]:
-    centres = triangles.mean(axis=1)
-    by_owner = np.argsort(owners, kind="stable")
-    pending = np.split(by_owner, np.flatnonzero(np.diff(owners[by_owner])) + 1)
-    groups = []
-    while pending:
-        group = pending.pop()
-        if len(group) <= CLUSTER_TRIANGLES:
-            groups.append(group)
-            continue
-        longest = np.ptp(centres[group], axis=0).argmax()
-        pending += np.array_split(group[np.argsort(centres[group, longest])], 2)
-    order = np.concatenate(groups)
-    ends = np.cumsum([len(group) for group in groups])
-    starts = np.concatenate([[0], ends[:-1]])
-    low = np.minimum.reduceat(triangles.min(axis=1)[order], starts)
-    high = np.maximum.reduceat(triangles.max(axis=1)[order], starts)
-    spans = np.stack([starts, ends, owners[order[starts]]], axis=1)
-    return order.astype(np.int32), spans.astype(np.int32), np.stack([low, high], axis=1)
