@@ -5,7 +5,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from retrail.core.errors import BadInput
-from retrail.sim import meshes
+from retrail.sim import mesh_limits
 from retrail.sim.changes import refurnished
 from retrail.sim.render import Eye, render
 from retrail.sim.worlds import describe_world, open_world
@@ -175,7 +175,7 @@ def test_other_unusable_models_are_told_apart(tmp_path, monkeypatch):
     (tmp_path / "slope.obj").write_text("v 0 0 0\nv 5 0 0\nv 0 5 5\nf 1 2 3\n")
     with pytest.raises(BadInput, match="floor"):
         open_world(tmp_path / "slope.obj", up="z")
-    monkeypatch.setattr(meshes, "MAX_TRIANGLES", 40)
+    monkeypatch.setattr(mesh_limits, "MAX_TRIANGLES", 40)
     with pytest.raises(BadInput, match="48 triangles"):
         open_world(saved(room(), tmp_path / "room.glb"))
 

@@ -12,10 +12,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from unittest.mock import patch
 
+from retrail.core.errors import install_command
 from retrail.drive import LinkError
 
 LOOPBACK = "127.0.0.1"
-_NEEDS = {"ros1": "rosmaster", "ros2": 'pip install ".[ros2]"', "mavlink": 'pip install ".[mavlink]"'}
+_NEEDS = {"ros1": "rosmaster", "ros2": install_command("ros2"), "mavlink": install_command("mavlink")}
 
 
 def missing_for(scheme: str) -> str:

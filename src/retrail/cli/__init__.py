@@ -5,6 +5,7 @@ for `--help`, so they import NumPy and the rest of retrail only inside their com
 """
 
 import sys
+import warnings
 from importlib import import_module
 from typing import Annotated
 
@@ -68,7 +69,9 @@ def main(arguments: list[str] | None = None) -> None:
     from retrail.cli.options import tell
 
     try:
-        build_app()(arguments, prog_name="retrail")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            build_app()(arguments, prog_name="retrail")
     except RetrailError as error:
         tell(f"Error: {error}")
         sys.exit(EXIT_BAD_INPUT)

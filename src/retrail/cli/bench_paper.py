@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from retrail.cli import options
-from retrail.core.errors import BadInput
+from retrail.core.errors import BadInput, install_command
 from retrail.core.files import make_folder, require_free
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ def paper(
     scene: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A mesh, scan or ROS map, instead of generated buildings.")
     ] = None,
-    up: Annotated[str | None, typer.Option(metavar="AXIS", help="The mesh's up axis.")] = None,
-    scale: Annotated[float, typer.Option(help="The mesh's metres per unit.")] = 1.0,
+    up: options.Up = None,
+    scale: options.Scale = 1.0,
     models: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="From `retrail train rpf`, in place of the shipped ones.")
     ] = None,
@@ -112,7 +112,7 @@ def _report(
 
     cells = plan(added, trials, bench.tuning, changing=bench.scene is None)
     if not find_spec("pycolmap"):
-        options.tell(f'Leaving out {RECONSTRUCTION}, which needs pycolmap: pip install ".[bench]"')
+        options.tell(f"Leaving out {RECONSTRUCTION}, which needs pycolmap: {install_command('bench')}")
         cells = {cell: count for cell, count in cells.items() if cell[0] != RECONSTRUCTION}
     bench.check([*cells])
     make_folder(folder)

@@ -1,5 +1,6 @@
 """`retrail check`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,7 +40,7 @@ def check(
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find a robot's camera and base, say what is wrong, and write its robot file. It moves nothing unless asked."""
+    """Examine a robot, and write its robot file. It finds the camera and the base, and moves nothing unless asked."""
     from retrail.core.files import atomic_path, require_free
     from retrail.core.pictures import encode_jpeg
 
@@ -92,7 +93,9 @@ def _report(checkup: "Checkup", output: Path | None) -> None:
     for verdict, sentence in sorted(checkup.findings, key=lambda found: ["ok", "warning", "problem"].index(found[0])):
         options.show(f"{verdict:8} {sentence}")
     if output:
-        options.show(f"Wrote {output}. Check the robot's size and speed in it, then use it with --robot {output}.")
+        options.show(
+            f"Wrote {output}. Check the robot's size and speed in it, then add --robot {shlex.quote(str(output))}"
+        )
     options.show("The robot is ready." if checkup.ready else "The robot is not ready.")
 
 

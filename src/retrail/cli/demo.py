@@ -29,7 +29,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Chooses the house and the way through it.")] = 11,
     force: options.Force = False,
 ) -> None:
-    """Teach, repeat and home in a generated house, and write an animation of it."""
+    """Teach, repeat and home in a generated house. Writes an animation of it."""
     if context.invoked_subcommand:
         return
     output = output or free_name("retrail-demo", ".gif")

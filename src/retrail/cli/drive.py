@@ -1,6 +1,7 @@
 """`retrail repeat`, `retrail home` and `retrail record`."""
 
 import math
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -92,7 +93,7 @@ def record(
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Record while you drive the robot by its own joystick, until Ctrl-C. On sim:, an expert drives."""
+    """Record a drive. Use the robot's own joystick, and end with Ctrl-C. On sim:, an expert drives."""
     from retrail.core.files import require_free
     from retrail.drive.recording import record_drive
     from retrail.recordings.recorder import Recorder
@@ -110,8 +111,8 @@ def record(
         camera = links.woken_camera(opened, robot)
         if not opened.lockstep:
             options.tell(f"Recording to {output}. Drive the route now; Ctrl-C ends the recording.")
-        with Recorder(output, camera, force) as recorder, runs.Display() as display:
-            summary = record_drive(opened, recorder, guards, still_s, display.line)
+        with runs.Display() as display:
+            summary = record_drive(opened, Recorder(output, camera, force), guards, still_s, display.line)
     if summary.failure:
         options.tell(f"Warning: the recording ended early. {summary.failure}")
     if as_json:
@@ -121,5 +122,5 @@ def record(
         options.show(
             f"Recorded {summary.frames} frames, {summary.commands} with commands, in {summary.duration_s:.0f} s."
         )
-        options.show(f"Next: retrail teach {output} -o {output.with_suffix('.route')}{flags}")
+        options.show(f"Next: retrail teach {shlex.join([str(output), '-o', str(output.with_suffix('.route'))])}{flags}")
     raise typer.Exit(runs.EXIT_NOT_ARRIVED if summary.failure else 0)

@@ -1,5 +1,6 @@
 """`retrail info`."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Line = tuple[str, str]
+_WORLD_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".yaml", ".yml")
 
 
 @app.command()
 def info(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A recording, a route or a model.")],
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A recording, route, model, mesh file or ROS map.")],
     preview: Annotated[
         Path | None, typer.Option(metavar="PNG", help="Also write a sheet of its pictures, as retrail sees them.")
     ] = None,
@@ -29,10 +31,12 @@ def info(
     column: options.Column = None,
     turn_unit: options.TurnUnit = None,
     turn_positive: options.TurnPositive = None,
+    up: options.Up = None,
+    scale: options.Scale = 1.0,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Say what a recording, route or model holds, and what is wrong with it."""
+    """Say what a file holds, and what is wrong with it."""
     from retrail.recordings.preview import Preview
 
     sheet = None if preview is None else Preview(preview)
@@ -40,6 +44,8 @@ def info(
         require_free(sheet.path, force)
     if source.suffix.lower() == ".onnx":
         about = _about_model(source, sheet)
+    elif source.suffix.lower() in _WORLD_SUFFIXES and source.name != "metadata.yaml":
+        about = _about_world(source, up, scale, sheet)
     elif source.suffix.lower() == ".route" or _is_route(source):
         about = _about_route(source, sheet)
     else:
@@ -63,6 +69,19 @@ def _about_model(path: Path, sheet: "Preview | None") -> dict[str, Any]:
     if sheet:
         raise BadInput("A model holds no pictures. Leave out --preview.")
     return load_model(path).about
+
+
+def _about_world(path: Path, up: str | None, scale: float, sheet: "Preview | None") -> dict[str, Any]:
+    from retrail.sim.render import Eye, render
+    from retrail.sim.worlds import describe_world, open_world
+
+    scene = open_world(path, up=up, scale=scale)
+    if sheet:
+        for x, y in scene.plan.open_points[sheet.worth_offering(len(scene.plan.open_points))]:
+            to_x, to_y = scene.plan.open_points.mean(axis=0) - (x, y)
+            eye = Eye(x, y, 0.6, yaw=math.atan2(to_y, to_x), fov_deg=80)
+            sheet.offer(render(scene, eye, (320, 240)).colour, f"from ({x:.1f}, {y:.1f}), 0.6 m up")
+    return {"kind": "world", "size": describe_world(scene)}
 
 
 def _is_route(path: Path) -> bool:

@@ -59,8 +59,13 @@ def connect(robot: "Robot", *, realtime: bool = False, homing: bool = False) -> 
     """Open the link. A simulated robot keeps to the wall clock if `realtime`, and starts at the end if `homing`."""
     if robot.scheme == "sim":
         from retrail.sim.link import open_sim
+        from retrail.sim.scene import Scene
+        from retrail.sim.worlds import describe_world
 
-        return open_sim(robot, realtime=realtime, homing=homing)
+        link = open_sim(robot, realtime=realtime, homing=homing)
+        if (name := robot.options.get("scene")) and isinstance(scene := link.robot.scene, Scene):
+            tell(f"{name} is {describe_world(scene)}.")  # a wrong scale or up axis shows in the extents
+        return link
     from retrail.drive.links.opening import open_link
 
     return open_link(robot)

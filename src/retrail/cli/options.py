@@ -77,6 +77,8 @@ Column = Annotated[
 ]
 TurnUnit = Annotated[Unit | None, typer.Option("--turn-unit", help="The unit of a CSV log's turns.")]
 TurnPositive = Annotated[Side | None, typer.Option("--turn-positive", help="Which way a CSV log's positive turns go.")]
+Up = Annotated[str | None, typer.Option("--up", metavar="AXIS", help="A mesh's up axis, such as z or -y.")]
+Scale = Annotated[float, typer.Option("--scale", metavar="M", help="A mesh's metres per unit.")]
 Rows = Annotated[list[str] | None, typer.Option("--row", metavar="NAME", help="Run only this row. May be repeated.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]

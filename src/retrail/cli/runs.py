@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from retrail.cli import links, options
+from retrail.core.errors import BadInput
 
 if TYPE_CHECKING:
     from retrail.core.camera import Camera
@@ -53,9 +54,9 @@ def run(
     if record_to:
         require_free(record_to, overwrite=False)
     log = RunLog(log_folder, job) if log_folder else None
-    result = Result(Outcome.ABORTED, "Interrupted.")
+    result, warnings = Result(Outcome.ABORTED, "Interrupted."), list[str]()
     try:
-        result = _drive(job, robot, make_pilot, log, record_to, on_tick)
+        result = _drive(job, robot, make_pilot, log, record_to, on_tick, warnings)
     except LinkError as error:
         result = Result(Outcome.ABORTED, str(error))
     except KeyboardInterrupt:
@@ -67,9 +68,10 @@ def run(
         summary = {"job": job, **result.to_dict()}
         if log:
             log.finish(summary)
+            warnings += [log.failure] * bool(log.failure)
             options.tell(f"Warning: {log.failure}" if log.failure else f"The log and photos are in {log.folder}.")
     if as_json:
-        options.print_json({**summary, "folder": log and log.folder})
+        options.print_json({**summary, "folder": log and log.folder, "warnings": warnings})
     else:
         travel = f" after {result.duration_s:.1f} s and {result.distance_m:.1f} m" if result.frames else ""
         options.show(f"{result.outcome.value.capitalize()}{travel}. {result.reason}".strip())
@@ -83,16 +85,27 @@ def _drive(
     log: "RunLog | None",
     record_to: Path | None,
     on_tick: "Callable[[Tick], None] | None",
+    warnings: list[str],
 ) -> "Result":
     from retrail.drive import drive
     from retrail.drive.signals import interrupt, on_quit_signals
     from retrail.recordings.recorder import Recorder
 
+    def keep(write: Callable[..., None], *what: object) -> None:
+        """A full disk ends the recording, but must not strand the robot."""
+        try:
+            write(*what)
+        except BadInput as error:
+            if not warnings:
+                warnings.append(str(error))
+                options.tell(f"Warning: {error}")
+
     with on_quit_signals(interrupt), ExitStack() as stack:
         link = stack.enter_context(links.connect(robot, homing=job == "home"))
         camera = links.woken_camera(link, robot)
         pilot = make_pilot(camera)
-        recorder = stack.enter_context(Recorder(record_to, camera)) if record_to else None
+        if recorder := Recorder(record_to, camera) if record_to else None:
+            stack.callback(keep, recorder.close)
         display = stack.enter_context(Display())
 
         def on_step(tick: "Tick") -> None:
@@ -102,7 +115,7 @@ def _drive(
             if log:
                 log.add(tick)
             if recorder and tick.step:
-                recorder.add(tick.frame, tick.command, tick.takeover, tick.step.status.value)
+                keep(recorder.add, tick.frame, tick.command, tick.takeover, tick.step.status.value)
 
         return drive(link, pilot, robot.vehicle, robot.guards, on_step=on_step, catch_signals=True)
 

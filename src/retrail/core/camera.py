@@ -7,12 +7,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-import yaml
 
 from retrail.core.errors import BadInput, require_within
+from retrail.core.yaml_files import YAML_FAULTS, cause_of, read_yaml
 
 _COEFFICIENT_COUNTS = {"plumb_bob": (0, 4, 5), "rational_polynomial": (8,), "equidistant": (4,)}
-MAX_CALIBRATION_BYTES = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,21 +42,17 @@ class Calibration:
     def load(cls, path: str | Path) -> "Calibration":
         """Read the YAML file that ROS's `camera_calibration` writes."""
         try:
-            if Path(path).stat().st_size > MAX_CALIBRATION_BYTES:
-                raise ValueError(f"it is larger than {MAX_CALIBRATION_BYTES} bytes")
-            fields = yaml.safe_load(Path(path).read_bytes())
-            if not isinstance(fields, dict):
-                raise ValueError("it holds no settings")
+            fields = read_yaml(Path(path))
             if len(matrix := fields["camera_matrix"]["data"]) != 9:
                 raise ValueError(f"its camera_matrix has {len(matrix)} numbers, not 9; write decimals with a point")
             fx, _, cx, _, fy, cy, *_ = map(float, matrix)
             distortion = tuple(map(float, fields["distortion_coefficients"]["data"]))
             model = fields.get("distortion_model", "plumb_bob")
             return cls(int(fields["image_width"]), int(fields["image_height"]), fx, fy, cx, cy, model, distortion)
-        except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        except YAML_FAULTS as error:
             raise BadInput(
-                f"{path} is not a usable calibration: {cause}. Give the YAML file that ROS's camera_calibration writes."
+                f"{path} is not a usable calibration: {cause_of(error)}. "
+                "Give the YAML file that ROS's camera_calibration writes."
             ) from error
 
     @property

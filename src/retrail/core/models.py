@@ -51,7 +51,7 @@ def load_model(path: str | Path, kind: str | None = None) -> Model:
     try:
         about = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         newer, found = about["format_version"] > FORMAT_VERSION, about["kind"]
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"{path} is an ONNX file, but not a retrail model. Give one that retrail trained.") from error
     if newer:
         raise BadInput(

@@ -13,7 +13,7 @@ from retrail.drive.guards import Guards
 from retrail.drive.link import Link
 from retrail.drive.loop import REPORT_S, drive
 from retrail.drive.result import Outcome, Tick
-from retrail.recordings.recorder import Recorder
+from retrail.recordings.recorder import Recorder, RecordingFailed
 
 RECORDING, RECORDED = "recording", "recorded"  # the statuses that a recorder reports
 STILL = 0.02  # odometry within this many metres and radians is a robot at rest
@@ -31,7 +31,10 @@ class RecordingSummary:
 def record_drive(
     link: Link, recorder: Recorder, guards: Guards, still_s: float, show: Callable[[str], None]
 ) -> RecordingSummary:
-    """Record until a signal, until `guards.run_s`, or until the robot has moved and then stood for `still_s`."""
+    """Record until a signal, until `guards.run_s`, or until the robot has moved and then stood for `still_s`.
+
+    It closes `recorder`.
+    """
     summary, control = RecordingSummary(), Control()
     moved_at, reported_at, resting_pose = math.inf, -math.inf, None
 
@@ -40,7 +43,7 @@ def record_drive(
         command, pose = link.overheard(), tick.frame.odometry
         recorder.add(tick.frame, command)
         summary.frames, summary.commands = summary.frames + 1, summary.commands + (command is not None)
-        resting_pose = resting_pose or pose
+        summary.duration_s, resting_pose = tick.elapsed_s, resting_pose or pose
         if command not in (None, STOP) or (pose and resting_pose and np.abs(between(resting_pose, pose)).max() > STILL):
             moved_at, resting_pose = tick.elapsed_s, pose
         if tick.elapsed_s - moved_at >= still_s:
@@ -52,7 +55,11 @@ def record_drive(
 
     # Nothing drives by these frames, so lateness that would stop a run is no reason to lose them.
     lenient = replace(guards, command_life_s=LATE_IS_FINE_S, synced_clocks=False)
-    result = drive(link, None, Vehicle(), lenient, control=control, on_step=on_step, catch_signals=True)
+    try:
+        with recorder:
+            result = drive(link, None, Vehicle(), lenient, control=control, on_step=on_step, catch_signals=True)
+    except RecordingFailed as error:
+        return replace(summary, failure=str(error))
     summary.duration_s = result.duration_s
     if result.outcome is Outcome.ABORTED and not result.cancelled:
         summary.failure = result.reason

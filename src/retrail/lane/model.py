@@ -12,6 +12,7 @@ from retrail.core.pictures import resize
 from retrail.recordings import TurnUnit
 
 KIND, INPUT, OUTPUT = "lane", "pictures", "answers"
+MAX_SIDE_PX = 2048
 
 
 def prepared(image: np.ndarray, sizes: Sequence[Sequence[int]]) -> np.ndarray:
@@ -40,8 +41,19 @@ class LaneModel:
             self.slowest, self.usual_speed, self.fastest = map(float, self.about["speeds"])
             self._sizes, self._largest_turn = self.about["sizes"], float(self.about["largest_turn"])
             self._turn_scale = float(self.about["turn_scale"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise BadInput(f"{path} is a damaged lane model ({error!r}). Train it again.") from error
+            self._try_out()
+        except Exception as error:  # ONNX Runtime's and OpenCV's errors share no narrower base
+            raise BadInput(f"{path} is a damaged lane model ({error!r:.200}). Train it again.") from error
+
+    def _try_out(self) -> None:
+        """A model that does not fit its own description must fail now, not once the robot is moving."""
+        if len(self._sizes) > 4 or max(map(max, self._sizes)) > MAX_SIDE_PX:
+            raise ValueError(f"its pictures are over {MAX_SIDE_PX} pixels a side")
+        answer = self.answer(np.full((48, 64, 3), 128, np.uint8))
+        numbers = *answer.turns, answer.strangeness, *self.horizon_s, self.fastest, self._largest_turn
+        in_order = 0 <= self.slowest <= self.usual_speed <= self.fastest and self._largest_turn > 0
+        if not (in_order and 0 < len(answer.turns) == len(self.horizon_s) and np.isfinite(numbers).all()):
+            raise ValueError("its numbers are impossible")
 
     def seen(self, image: np.ndarray) -> np.ndarray:
         return prepared(image, self._sizes)

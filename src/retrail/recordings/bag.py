@@ -16,14 +16,15 @@ from retrail.core.errors import BadInput
 from retrail.core.frame import Frame
 from retrail.recordings import bag_parts, recorder, timeline
 from retrail.recordings import ros_messages as ros
-from retrail.recordings.bag_topics import Topic, Topics, decode
+from retrail.recordings.bag_topics import PICTURE_TYPES, Topic, Topics, decode
 from retrail.recordings.picture_files import UNREADABLE, files_in, fitted
-from retrail.recordings.recording import ReadOptions, Recording, Sample, TurnUnit
+from retrail.recordings.recording import ReadOptions, Recording, Sample, TurnUnit, require_few_enough
 
 _PART_SUFFIXES = {".bag", ".active", ".mcap", ".db3", ".zstd"}
 _ODOMETRY_JUMP_M, _FASTEST_M_S = 0.5, 30.0
 _STRETCH_GAP_S = 0.5
 _PART_GAP_S = 3.0
+_SETTING_OFF_S = 1.0  # a recording begins a moment before its driver does
 
 
 class Bag(Recording):
@@ -98,6 +99,8 @@ class Bag(Recording):
                 if message.topic not in found:
                     found[message.topic] = Topic(message.topic, message.type_name)
                 found[message.topic].add(message)
+                if message.type_name in PICTURE_TYPES and recorder.ABOUT_TOPIC not in found:  # ours always open
+                    require_few_enough(self.path, len(found[message.topic].received_s))
                 end_ns = message.time_ns
         if not found:
             raise BadInput(f"{self.path} holds no message: it is empty, cut short or damaged. Copy or record it again.")
@@ -110,7 +113,7 @@ class Bag(Recording):
             fields = json.loads(about.first.data)
             if fields["format_version"] <= recorder.FORMAT_VERSION:
                 return Camera.from_dict(fields["camera"])
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise BadInput(f"{self.path} is damaged: its camera's description is unreadable. Copy it again.") from error
         raise BadInput(
             f"{self.path} has recording format {fields['format_version']}, newer than ours. Upgrade retrail."
@@ -190,7 +193,8 @@ class Bag(Recording):
             index = frame.index or 0
             command = self._commands[self._answers[index]]
             if self._answers[index] < 0 or not all(map(math.isfinite, astuple(command))):
-                self.note("Frames that no command answered, and so are not samples", f"frame {index}")
+                if previous is not None or frame.time_s - self._times_s[0] > _SETTING_OFF_S:
+                    self.note("Frames that no command answered, and so are not samples", f"frame {index}")
                 continue
             if previous != index - 1 or steps_s[index - 1] > longest_step_s:
                 stretch += 1

@@ -3,14 +3,18 @@
 ROS 2 parts are read in sequence and without `metadata.yaml`, so one that a crash left unfinished gives all it has.
 """
 
+import bz2
 import shutil
 import sqlite3
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+import lz4.frame
 import zstandard
 from mcap import records
 from mcap.exceptions import McapError
@@ -22,7 +26,11 @@ from retrail.core.errors import BadInput
 MAX_RECORD_BYTES = 512 * 2**20
 _PACKING = 200  # the most that a part may grow by unpacking
 MAGIC = {"ROS 1 bag": b"#ROSBAG V", "MCAP bag": b"\x89MCAP0", "ROS 2 bag (sqlite3)": b"SQLite format 3"}
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
+    b"\x28\xb5\x2f": lambda packed: zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True),
+    b"\x04\x22\x4d": lz4.frame.open,
+    b"BZh": bz2.open,
+}
 
 
 class Message(NamedTuple):
@@ -35,6 +43,10 @@ class Message(NamedTuple):
 
 class DamagedPart(Exception):
     """The rest of this part cannot be read."""
+
+
+class _TooLarge(Exception):
+    pass
 
 
 def storage_of(path: Path) -> str | None:
@@ -86,9 +98,16 @@ def read_part(part: Path, topics: Collection[str] | None = None) -> Iterator[Mes
         for message in readers[storage](part):
             name = absolute(message.topic)
             if topics is None or name in topics:
-                yield message._replace(topic=name, data=_plain(message))
+                yield message._replace(
+                    topic=name, data=_inflated(message.data) if message.ros_version == 2 else message.data
+                )
     except BadInput:
         raise
+    except _TooLarge:
+        raise BadInput(
+            f"{part} has a chunk or message that unpacks to over {MAX_RECORD_BYTES // 2**20} MB, the limit. "
+            "If it is not damaged, convert it to smaller chunks."
+        ) from None
     except _DAMAGE as error:
         raise DamagedPart from error
 
@@ -99,15 +118,20 @@ def absolute(topic: str) -> str:
 
 # What the three formats' libraries, and lz4 (RuntimeError) and bz2 (OSError) beneath them, raise on broken bytes.
 _DAMAGE = (
-    *(McapError, rosbag1.ReaderError, sqlite3.Error, zstandard.ZstdError, struct.error),
-    *(ValueError, KeyError, TypeError, RuntimeError, OSError, AssertionError, MemoryError, OverflowError),
+    *(McapError, rosbag1.ReaderError, sqlite3.Error, zstandard.ZstdError, struct.error, EOFError),
+    *(ValueError, LookupError, TypeError, RuntimeError, OSError, AssertionError, MemoryError, OverflowError),
 )
 
 
-def _plain(message: Message) -> bytes:
-    if message.ros_version == 2 and message.data.startswith(_ZSTD_MAGIC):
-        return zstandard.ZstdDecompressor().stream_reader(message.data).read(MAX_RECORD_BYTES)
-    return message.data
+def _inflated(data: bytes) -> bytes:
+    """`data`, unpacked if it is packed. The formats' own libraries would unpack it to any size."""
+    if (unpacker := _UNPACKERS.get(data[:3])) is None:
+        return data
+    with unpacker(BytesIO(data)) as packed, BytesIO() as plain:
+        while plain.write(packed.read(2**20)):
+            if plain.tell() > MAX_RECORD_BYTES:
+                raise _TooLarge
+        return plain.getvalue()
 
 
 def _read_ros1(part: Path) -> Iterator[Message]:
@@ -119,6 +143,7 @@ def _read_ros1(part: Path) -> Iterator[Message]:
             f"{part} is cut short, was never closed, or is damaged ({str(error).rstrip('.')}). "
             "Copy it again, or mend it with: rosbag reindex BAG"
         ) from error
+    reader.chunks = {place: chunk._replace(decompressor=_inflated) for place, chunk in reader.chunks.items()}
     with closing(reader):
         for connection, time_ns, data in reader.messages():
             yield Message(connection.topic, connection.msgtype, 1, time_ns, data)
@@ -128,10 +153,8 @@ def _mcap_records(file: BinaryIO) -> Iterator[records.McapRecord]:
     for record in StreamReader(file, emit_chunks=True, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
         if not isinstance(record, records.Chunk):
             yield record
-        elif record.uncompressed_size > MAX_RECORD_BYTES:
-            raise DamagedPart
         else:
-            yield from breakup_chunk(record, validate_crc=True)
+            yield from breakup_chunk(replace(record, compression="", data=_inflated(record.data)), validate_crc=True)
 
 
 def _read_mcap(part: Path) -> Iterator[Message]:
@@ -152,6 +175,10 @@ def _read_mcap(part: Path) -> Iterator[Message]:
 def _read_sqlite(part: Path) -> Iterator[Message]:
     with closing(sqlite3.connect(f"{part.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
         database.execute("PRAGMA writable_schema=ON")  # lets SQLite read a file that is shorter than its header says
+        if database.execute(
+            "SELECT 1 FROM sqlite_master WHERE type = 'view' AND name IN ('topics', 'messages')"
+        ).fetchone():
+            raise DamagedPart  # a query in a table's place could run for ever
         topics = {row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")}
         for topic_id, time_ns, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
             topic, type_name = topics[topic_id]

@@ -27,6 +27,7 @@ _NAMES = {
     "y": r"y m",
     "yaw": r"yaw rad",
 }
+_LONGEST_NAME = 200  # the patterns take more than linear time
 _SPEED_SCALES = {r"\bmm s\b": 0.001, r"\bcm s\b": 0.01, r"\b(km h|kph)\b": 1 / 3.6, r"\bmph\b": 0.44704}
 
 
@@ -43,7 +44,7 @@ class Columns:
 
 
 def words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", name.replace("°", " deg ").casefold()))
+    return " ".join(re.findall(r"[^\W_]+", name[:_LONGEST_NAME].replace("°", " deg ").casefold()))
 
 
 def header_place(rows: list[Row], named: Mapping[str, str]) -> int | None:

@@ -297,6 +297,6 @@ def _exported_camera(path: Path) -> Camera:
             return Camera()
         if fields["format_version"] <= export.FORMAT_VERSION:
             return Camera.from_dict(fields["camera"])
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"{path} does not describe a camera ({error}). Mend or remove it.") from error
     raise BadInput(f"{path} has format {fields['format_version']}, newer than this retrail's. Upgrade retrail.")

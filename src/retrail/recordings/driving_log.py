@@ -12,7 +12,7 @@ from retrail.core.frame import Frame
 from retrail.core.pilot import Command
 from retrail.recordings.log_times import filled
 from retrail.recordings.picture_files import UNREADABLE, read_picture
-from retrail.recordings.recording import Recording, Sample, TurnUnit
+from retrail.recordings.recording import Recording, Sample, TurnUnit, require_few_enough
 
 MAX_TABLE_BYTES = 200_000_000
 BAD_RECORDS = "Records skipped as damaged"
@@ -45,7 +45,9 @@ def times_of(records: list[Record]) -> np.ndarray:
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise BadInput(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, too large for a driving log. Split it up.")
-    return path.read_text("utf-8-sig", "replace")
+    text = path.read_text("utf-8-sig", "replace")
+    require_few_enough(path, text.count("\n"))
+    return text
 
 
 def checked_command(speed: float, turn: float, unit: TurnUnit) -> Command:

@@ -8,7 +8,7 @@ from statistics import median_low
 from retrail.core.errors import BadInput
 from retrail.core.frame import Frame
 from retrail.recordings.picture_files import PICTURE_SUFFIXES, UNREADABLE, files_in, read_picture
-from retrail.recordings.recording import ReadOptions, Recording
+from retrail.recordings.recording import ReadOptions, Recording, require_few_enough
 
 _SHAPE_VOTERS = 5
 _SHAPE_TOLERANCE = 0.03
@@ -25,6 +25,7 @@ class PictureFolder(Recording):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
         pictures = files_in(path)
+        require_few_enough(path, len(pictures))
         if not pictures:
             raise BadInput(_why_no_pictures(path))
         # RGB-D data sets keep each depth map beside its colour picture.

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +16,7 @@ from retrail.core.pictures import shrink_to
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 MAX_PICTURE_PIXELS = 80_000_000
 UNREADABLE = "Pictures skipped as missing, damaged or of an impossible size"
-_FORMATS = ["JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM"]
+PICTURE_FORMATS = ["JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM"]
 
 
 def natural_key(path: Path) -> tuple[list[str | float], str]:
@@ -33,8 +35,7 @@ def files_in(folder: Path, suffixes: set[str] = PICTURE_SUFFIXES) -> list[Path]:
 def read_picture(source: Path | BinaryIO, longest_px: int | None = None) -> np.ndarray | None:
     """Upright RGB, or None if the file is missing, cut short, damaged, tiny or over MAX_PICTURE_PIXELS."""
     try:
-        with warnings.catch_warnings(), Image.open(source, formats=_FORMATS) as picture:
-            warnings.simplefilter("ignore")  # Pillow warns of each oddity in a camera's EXIF
+        with _without_warnings(), Image.open(source, formats=PICTURE_FORMATS) as picture:
             if picture.width * picture.height > MAX_PICTURE_PIXELS:
                 return None
             if longest_px is not None:  # a JPEG decodes much faster straight to a fraction of its size
@@ -48,6 +49,14 @@ def read_picture(source: Path | BinaryIO, longest_px: int | None = None) -> np.n
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
     return fitted(image, longest_px)
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """Pillow warns of each oddity in a camera's EXIF, and of sizes that we refuse ourselves."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 def fitted(image: np.ndarray, longest_px: int | None) -> np.ndarray | None:

@@ -29,6 +29,10 @@ _BACKLOG_FRAMES = 300
 _Moment = tuple[int, dict[str, Any]]  # nanoseconds, and a message for each topic
 
 
+class RecordingFailed(BadInput):
+    """The file cannot be written any further."""
+
+
 class Recorder:
     """Use as a context manager. A thread of its own does the writing, so a slow memory card never stalls the robot.
 
@@ -88,7 +92,7 @@ class Recorder:
 
     def _raise_failure(self) -> None:
         if isinstance(self._failure, OSError):
-            raise BadInput(
+            raise RecordingFailed(
                 f"Recording to {self.path} stopped: {self._failure.strerror}. What came before is kept. "
                 "Free some space, or record to another disk."
             ) from self._failure

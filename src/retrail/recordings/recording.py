@@ -14,6 +14,7 @@ from retrail.core.frame import Frame
 from retrail.core.pilot import Command
 
 DEFAULT_FPS = 10.0
+MAX_FRAMES = 5_000_000  # two days at 30 Hz
 _NAMED_EXAMPLES = 3
 
 
@@ -120,6 +121,11 @@ class Recording(ABC):
     def problems(self) -> list[str]:
         """What was found wrong so far, in sentences. Reading the frames may add more."""
         return [_sentence(problem, examples) for problem, examples in self._problems.items()]
+
+
+def require_few_enough(path: Path, frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise BadInput(f"{path} has over {MAX_FRAMES:,} frames, the limit for one recording. Split it up.")
 
 
 def _sentence(problem: str, examples: dict[str, None]) -> str:

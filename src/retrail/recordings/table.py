@@ -13,6 +13,7 @@ from retrail.core.errors import BadInput
 from retrail.recordings.picture_files import PICTURE_SUFFIXES, files_in
 
 HEAD_ROWS = 40
+MAX_COLUMNS = 16_384  # as in a spreadsheet
 _ACCOUNTING_MINUS = re.compile(r"\([0-9.]+\)|[0-9.]+-")
 _DECIMAL_COMMA_AMONG_SPACED = re.compile(r"(?<=, )(-?[0-9]+),([0-9]+(?:E-?[0-9]+)?)(?=, |\s*$)", re.MULTILINE)
 
@@ -32,6 +33,8 @@ def rows_of(text: str, path: Path) -> list[Row]:
         spaced = [line.count(", ") for line in lines]
         if spaced and Counter(spaced).most_common(1)[0][0] >= 2:  # only the commas that a space follows separate
             text = _DECIMAL_COMMA_AMONG_SPACED.sub(r"\1.\2", text)
+    if any(line.count(separator) >= MAX_COLUMNS for line in io.StringIO(text)):
+        raise BadInput(f"{path} has a row of over {MAX_COLUMNS:,} cells, the limit. Check that its lines end.")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows: list[Row] = []
     try:

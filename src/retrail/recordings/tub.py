@@ -10,9 +10,16 @@ from typing import Any
 from retrail.core.errors import BadInput
 from retrail.recordings.driving_log import BAD_RECORDS, DrivingLog, Record, checked_command, read_text
 from retrail.recordings.picture_files import files_in
-from retrail.recordings.recording import ReadOptions, TurnUnit
+from retrail.recordings.recording import MAX_FRAMES, ReadOptions, TurnUnit, require_few_enough
 
 _V1_RECORD = re.compile(r"record_([0-9]+)\.json")
+_NONSENSE = (
+    ValueError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+)
 Entry = tuple[int, str, str]  # index, the name by which a person finds it, and its JSON
 
 
@@ -31,13 +38,14 @@ class Tub(DrivingLog):
         else:
             self.kind, pictures, entries = "Donkey Car tub v1", folder, self._v1_entries(folder)
         records = []
-        for index, name, text in entries:
+        for count, (index, name, text) in enumerate(entries, 1):
+            require_few_enough(folder, count)
             try:
                 if "__empty__" not in (fields := json.loads(text)):
                     records.append(self._record(index, name, fields, pictures))
             except KeyError as error:
                 self.note(BAD_RECORDS, f"{name}: no {error}")
-            except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            except _NONSENSE as error:
                 self.note(BAD_RECORDS, f"{name}: {'broken JSON' if isinstance(error, json.JSONDecodeError) else error}")
         self._keep(records, TurnUnit.STICK)
         self.details["sign"] = "right is positive in a tub, and was turned round"
@@ -46,9 +54,9 @@ class Tub(DrivingLog):
         manifest = folder / "manifest.json"
         try:
             about = json.loads([line for line in read_text(manifest).splitlines() if line.strip()][4])
-            catalogs, deleted = [folder / Path(name).name for name in about["paths"]], set(about["deleted_indexes"])
-            per_catalog = int(about.get("max_len", 1000))
-        except (OSError, ValueError, LookupError, TypeError) as error:
+            catalogs = dict.fromkeys(folder / Path(name).name for name in about["paths"])
+            deleted, per_catalog = set(about["deleted_indexes"]), min(abs(int(about.get("max_len", 1000))), MAX_FRAMES)
+        except (OSError, LookupError, *_NONSENSE) as error:
             raise BadInput(
                 f"{manifest} is missing or damaged: its fifth line must list the catalogs and the deleted records. "
                 "Copy the tub again."
@@ -71,7 +79,7 @@ class Tub(DrivingLog):
         exclude = folder / "exclude.json"
         try:
             deleted = set(map(int, json.loads(read_text(exclude)))) if exclude.exists() else set()
-        except (ValueError, TypeError) as error:
+        except _NONSENSE as error:
             raise BadInput(f"{exclude} is not a list of record numbers. Mend or remove it.") from error
         self.details["deleted_records"] = len(deleted)
         found = [(int(name[1]), file) for file in files_in(folder, {".json"}) if (name := _V1_RECORD.match(file.name))]

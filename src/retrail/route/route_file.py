@@ -7,7 +7,7 @@ import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from PIL import Image
 
@@ -19,7 +19,8 @@ from retrail.route.route import MAX_KEY_FRAMES, KeyFrame, Route, Weakness
 FORMAT, FORMAT_VERSION = "retrail route", 1
 INDEX = "route.json"
 MAX_INDEX_BYTES, MAX_PICTURE_BYTES, MAX_UNPACKED_BYTES = 100_000_000, 5_000_000, 8_000_000_000
-MAX_SIDE_PX, MAX_MOVE_M = 4096, 1000.0
+MAX_SIDE_PX, MAX_MOVE_M, MAX_LENGTH_M = 4096, 1000.0, 1e6
+_PACKING = 100  # the most that a route may grow by unpacking; JPEG hardly packs at all
 _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, KeyError, TypeError, ValueError, RuntimeError, ArithmeticError)
 
 
@@ -48,7 +49,7 @@ def read_route(path: Path) -> Route:
         raise BadInput(f"There is no route file at {path}. Check the path, or make one with `retrail teach`.")
     try:
         with ZipFile(path) as archive:
-            return _parse(archive)
+            return _parse(archive, path.stat().st_size)
     except _Newer as newer:
         raise BadInput(
             f"{path} has route format {newer}, but this retrail reads up to {FORMAT_VERSION}. Upgrade retrail."
@@ -64,8 +65,10 @@ def _picture_name(number: int) -> str:
     return f"key_frames/{number:06d}.jpg"
 
 
-def _parse(archive: ZipFile) -> Route:
-    _require(sum(member.file_size for member in archive.infolist()) <= MAX_UNPACKED_BYTES, "it unpacks to over 8 GB")
+def _parse(archive: ZipFile, file_bytes: int) -> Route:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    _require(unpacked <= MAX_UNPACKED_BYTES, "it unpacks to over 8 GB")
+    _require(unpacked <= _PACKING * max(file_bytes, 100_000), f"it unpacks to over {_PACKING} times its size")
     index = json.loads(_read(archive, INDEX, MAX_INDEX_BYTES))
     _require(index["format"] == FORMAT, "it is of another format")
     if index["format_version"] > FORMAT_VERSION:
@@ -76,6 +79,8 @@ def _parse(archive: ZipFile) -> Route:
     keys = tuple(
         _key_frame(archive, number, fields, (width, height)) for number, fields in enumerate(index["key_frames"])
     )
+    length_m = sum(math.hypot(*key.move[:2]) for key in keys)
+    _require(length_m <= MAX_LENGTH_M, f"it is over {MAX_LENGTH_M / 1000:.0f} km long")
     marks = {name: int(key) for name, key in dict(index["marks"]).items()}
     weaknesses = tuple(Weakness(str(w["kind"]), int(w["first"]), int(w["last"])) for w in index["weaknesses"])
     named = [*marks.values(), *(key for weakness in weaknesses for key in (weakness.first, weakness.last))]
@@ -99,8 +104,12 @@ def _key_frame(archive: ZipFile, number: int, fields: dict[str, Any], size: tupl
 
 
 def _read(archive: ZipFile, name: str, limit: int) -> bytes:
-    _require(archive.getinfo(name).file_size <= limit, f"{name} is over {limit // 10**6} MB")
-    return archive.read(name)
+    member = archive.getinfo(name)
+    _require(member.file_size <= limit, f"{name} is over {limit // 10**6} MB")
+    # Only these two methods, and only when a size is asked for, stop unpacking at a stated size that is false.
+    _require(member.compress_type in (ZIP_STORED, ZIP_DEFLATED), f"{name} is packed by another method than deflate")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
 
 
 def _require(condition: bool, cause: str) -> None:

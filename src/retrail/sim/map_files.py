@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from PIL import Image
 
 from retrail.core.errors import BadInput, require_within
+from retrail.core.yaml_files import YAML_FAULTS, cause_of, read_yaml
+from retrail.recordings.picture_files import PICTURE_FORMATS
 
-MAX_YAML_BYTES = 100_000
 MAX_MAP_PIXELS = 25_000_000
 SAVED_UNKNOWN = 205
 _MODES = ("trinary", "scale", "raw")
@@ -32,11 +32,7 @@ def read_map(path: str | Path) -> Grid:
     """Follow current Nav2, except that the grey which map_saver writes for unknown is never taken for free."""
     path = Path(path)
     try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise ValueError(f"it is larger than {MAX_YAML_BYTES} bytes")
-        fields = yaml.safe_load(path.read_bytes())
-        if not isinstance(fields, dict):
-            raise ValueError("it does not hold keys and values")
+        fields = read_yaml(path)
         image, mode = path.parent / str(fields["image"]), str(fields.get("mode", "trinary")).lower()
         resolution_m = _number("resolution", fields["resolution"], 0.005, 1)
         free_at, occupied_at = (_number(key, fields[key], 0, 1) for key in ("free_thresh", "occupied_thresh"))
@@ -48,9 +44,8 @@ def read_map(path: str | Path) -> Grid:
             raise ValueError(f"mode is {mode!r}, which is none of {', '.join(_MODES)}")
         if free_at >= occupied_at:
             raise ValueError(f"free_thresh ({free_at}) is not below occupied_thresh ({occupied_at})")
-    except (OSError, yaml.YAMLError, KeyError, ValueError, RecursionError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(". ")
-        raise BadInput(f"{path} is not a usable map: {cause}. {_MEND}") from error
+    except YAML_FAULTS as error:
+        raise BadInput(f"{path} is not a usable map: {cause_of(error)}. {_MEND}") from error
 
     grey, known = _read_picture(image, path)
     if mode == "raw":
@@ -81,13 +76,14 @@ def _number(key: str, value: Any, low: float, high: float) -> float:
 def _read_picture(image: Path, path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Grey from 0 to 255, and where the picture is opaque."""
     try:
-        with Image.open(image) as picture:
+        with Image.open(image, formats=[*PICTURE_FORMATS, "GIF"]) as picture:
             if picture.width * picture.height > MAX_MAP_PIXELS:
                 raise ValueError(f"it has over {MAX_MAP_PIXELS:,} pixels")
             if picture.mode.startswith("I"):
                 return np.asarray(picture) / 257, np.ones(picture.size[::-1], bool)
             pixels = np.asarray(picture.convert("RGBA"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BadInput(f"Cannot read the picture {image}: {cause}. Check the `image` line of {path}.") from error
+        raise BadInput(
+            f"Cannot read the picture {image}: {cause_of(error)}. Check the `image` line of {path}."
+        ) from error
     return pixels[..., :3].mean(axis=2), pixels[..., 3] == 255

@@ -1,6 +1,7 @@
 """Worlds from glTF, GLB, OBJ and PLY files. Every surface is opaque, and one storey is driven: the lowest."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -14,7 +15,8 @@ from trimesh.resolvers import FilePathResolver
 
 from retrail.core.errors import BadInput, require_within
 from retrail.core.pictures import shrink_to
-from retrail.recordings.picture_files import PICTURE_SUFFIXES
+from retrail.recordings.picture_files import MAX_PICTURE_PIXELS, PICTURE_SUFFIXES
+from retrail.sim import mesh_limits as limits
 from retrail.sim.builder import Builder
 from retrail.sim.floor_plan import STEP_M, FloorPlan
 from retrail.sim.levelling import find_floor, guess_up, upright
@@ -22,12 +24,9 @@ from retrail.sim.scene import Kind, Scene
 from retrail.sim.textures import MAX_SIDE, Atlas
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply")
-MAX_FILE_BYTES = 500_000_000
-MAX_TRIANGLES = 5_000_000
 MAX_TEXELS = 200_000_000  # larger sets of textures are shrunk to fit
 SMALLEST_M, LARGEST_M = 1.5, 500.0
 EXPOSURE = 0.8  # daylight brightens a sunny face by a quarter, which would bleach the detail out of white walls
-_COMPRESSIONS = (b"KHR_draco_mesh_compression", b"EXT_meshopt_compression", b"KHR_texture_basisu")
 _EXPORT_AGAIN = "Export it again, for example as GLB from Blender."
 
 logging.getLogger("trimesh").addHandler(logging.NullHandler())
@@ -38,7 +37,7 @@ class _Mesh:
     points: np.ndarray  # (triangles, 3, 3)
     uv: np.ndarray  # (triangles, 3, 2), from the picture's top left
     tints: np.ndarray  # (triangles, 3, 3)
-    picture: Any  # a Pillow image, or None
+    picture: np.ndarray | None
 
 
 class _Neighbours(FilePathResolver):
@@ -50,6 +49,8 @@ class _Neighbours(FilePathResolver):
 
     def get(self, name: str) -> bytes:
         try:
+            if (file := Path(self.parent, name.strip().replace("\\", "/"))).is_file():
+                limits.require_at_most(file, file.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
             content = super().get(name.replace("\\", "/"))
             if Path(name.strip()).suffix.lower() in PICTURE_SUFFIXES:
                 Image.open(BytesIO(content)).verify()
@@ -87,8 +88,6 @@ def _is_gltf(path: Path) -> bool:
 def _read(path: Path) -> list[_Mesh]:
     if not path.is_file():
         raise BadInput(f"There is no mesh file at {path}. Check the path.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Decimate it, or cut out a part.")
     neighbours = _Neighbours(path)
     try:
         meshes = _meshes_of(path, neighbours)
@@ -99,7 +98,8 @@ def _read(path: Path) -> list[_Mesh]:
             raise BadInput(f"{path} is damaged, or not what its name says ({error!r}). {_EXPORT_AGAIN}") from error
     if neighbours.missing:
         raise BadInput(
-            f"{path} needs {neighbours.missing[0]}, which is missing or unreadable. Put a good copy beside it."
+            f"{path} needs {neighbours.missing[0]}, which is missing, unreadable or too large. "
+            "Put a good copy beside it."
         )
     if not meshes:
         raise BadInput(f"{path} holds no triangles. If it is a point cloud, make a mesh of it first, as MeshLab can.")
@@ -109,23 +109,45 @@ def _read(path: Path) -> list[_Mesh]:
 
 
 def _meshes_of(path: Path, neighbours: _Neighbours) -> list[_Mesh]:
-    if _is_gltf(path):
-        content = path.read_bytes()
-        if used := [name.decode() for name in _COMPRESSIONS if name in content]:
-            raise BadInput(f"{path} is compressed with {used[0]}. Export it again without compression.")
+    limits.check_mesh_file(path)
     model = trimesh.load_scene(path, resolver=neighbours, process=False, split_objects=True)
     nodes = [model.graph[node] for node in sorted(model.graph.nodes_geometry, key=str)]
     placed = [(model.geometry[name], pose) for pose, name in nodes if len(getattr(model.geometry[name], "faces", ()))]
-    if (count := sum(len(mesh.faces) for mesh, _ in placed)) > MAX_TRIANGLES:
-        raise BadInput(f"{path} has {count:,} triangles, past the limit of {MAX_TRIANGLES:,}. Decimate it.")
-    return [_surface(mesh, pose, linear=_is_gltf(path)) for mesh, pose in placed]
+    limits.require_at_most(path, sum(len(mesh.faces) for mesh, _ in placed), limits.MAX_TRIANGLES, "triangles")
+    limits.require_at_most(path, len(placed), limits.MAX_PARTS, "parts")
+    pictures = [_picture_of(mesh.visual) for mesh, _ in placed]
+    textures = _decoded(path, {id(picture): picture for picture in pictures if picture is not None})
+    return [
+        _surface(mesh, pose, textures.get(id(picture)), linear=_is_gltf(path))
+        for (mesh, pose), picture in zip(placed, pictures, strict=True)
+    ]
 
 
-def _surface(mesh: trimesh.Trimesh, pose: np.ndarray, linear: bool) -> _Mesh:
+def _picture_of(visual: Any) -> Image.Image | None:
+    if getattr(visual, "uv", None) is None:
+        return None
+    return getattr(visual.material, "baseColorTexture", None) or getattr(visual.material, "image", None)
+
+
+def _decoded(path: Path, pictures: dict[int, Image.Image]) -> dict[int, np.ndarray]:
+    """Each is shrunk before the next is decoded."""
+    pixels = [picture.width * picture.height for picture in pictures.values()]
+    limits.require_at_most(path, max(pixels, default=0), MAX_PICTURE_PIXELS, "pixels in one texture")
+    limits.require_at_most(path, sum(pixels), limits.MAX_TEXTURE_PIXELS, "pixels of texture")
+    side, textures = MAX_SIDE, {}
+    while sum(min(max(picture.size), side) ** 2 for picture in pictures.values()) > MAX_TEXELS:
+        side //= 2
+    for key, picture in pictures.items():
+        with closing(picture):
+            textures[key] = shrink_to(np.array(picture.convert("RGB")), side)
+    return textures
+
+
+def _surface(mesh: trimesh.Trimesh, pose: np.ndarray, picture: np.ndarray | None, linear: bool) -> _Mesh:
     """`linear` says that plain colours are linear light, as in glTF, where pictures are always sRGB."""
     visual: Any = mesh.visual
     faces, material = mesh.faces, getattr(visual, "material", None)
-    uv, tints, picture = np.zeros((len(faces), 3, 2)), np.ones((len(faces), 3, 3), np.float32), None
+    uv, tints = np.zeros((len(faces), 3, 2)), np.ones((len(faces), 3, 3), np.float32)
     if visual.kind == "face":
         tints *= visual.face_colors[:, None, :3] / 255
     elif visual.kind == "vertex":
@@ -133,13 +155,10 @@ def _surface(mesh: trimesh.Trimesh, pose: np.ndarray, linear: bool) -> _Mesh:
     elif material is None:
         tints *= 0.7
     else:
-        if visual.uv is not None:
-            picture = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
         if picture is not None:
-            picture.load()
             uv = visual.uv[faces] * (1, -1) + (0, 1)
         # Viewers ignore an OBJ's diffuse colour where it has a texture.
-        plain = getattr(material, "baseColorFactor", None if picture else material.main_color)
+        plain = getattr(material, "baseColorFactor", material.main_color if picture is None else None)
         if plain is not None:
             tints *= plain[:3] / 255
         if (painted := visual.vertex_attributes.get("color")) is not None:
@@ -150,11 +169,7 @@ def _surface(mesh: trimesh.Trimesh, pose: np.ndarray, linear: bool) -> _Mesh:
 
 def _assemble(meshes: list[_Mesh]) -> Scene:
     pictures = {id(mesh.picture): mesh.picture for mesh in meshes if mesh.picture is not None}
-    side = MAX_SIDE
-    while sum(min(max(picture.size), side) ** 2 for picture in pictures.values()) > MAX_TEXELS:
-        side //= 2
-    textures = [shrink_to(np.array(picture.convert("RGB")), side) for picture in pictures.values()]
-    builder = Builder(Atlas.of([np.full((1, 1, 3), 255, np.uint8), *textures]))
+    builder = Builder(Atlas.of([np.full((1, 1, 3), 255, np.uint8), *pictures.values()]))
     materials = {key: builder.material(texture, (EXPOSURE,) * 3) for texture, key in enumerate([id(None), *pictures])}
     for kind, parts in _objects(meshes):
         builder.begin(kind)

@@ -10,12 +10,14 @@ from retrail.core.errors import BadInput
 from retrail.core.geometry import to_world
 from retrail.sim.builder import Builder
 from retrail.sim.buildings import HALF_WALL_M, SEEDS_PER_ATLAS, Decorator
+from retrail.sim.floor_plan import CELL_M, MAX_CELLS
 from retrail.sim.furniture import INDOORS, Joiner
 from retrail.sim.map_files import Grid, read_map
 from retrail.sim.scene import Kind, Scene
 from retrail.sim.textures import generated_atlas
 
 MAX_WALLS = 100_000
+MAX_AREA_M2 = MAX_CELLS * CELL_M**2
 SMALLEST_ROOM_M2 = 1.0
 LARGEST_CLUTTER_M = 1.0
 SHORTEST_DECORATED_M = 0.9
@@ -25,11 +27,15 @@ DISTRICT_M = 12.0  # walls within one such square share their finishes
 def load_map(path: str | Path, seed: int = 0) -> Scene:
     """The building in the map's own frame, finished from `seed`. Its furniture is absent, and can be added."""
     grid = read_map(path)
-    outlines = _outlines(grid)
+    across_m, up_m = np.multiply(cv2.boundingRect(grid.free.astype(np.uint8))[2:], grid.resolution_m)
+    if across_m * up_m > MAX_AREA_M2:
+        raise BadInput(
+            f"{path} spans {across_m:.0f} x {up_m:.0f} m, past the limit of {MAX_AREA_M2:,.0f} m². "
+            "Check its resolution, or crop it."
+        )
+    outlines = _outlines(grid, path)
     if not outlines:
         raise BadInput(f"{path} has no free area of {SMALLEST_ROOM_M2:g} m². Check its negate, mode and resolution.")
-    if (count := sum(map(len, outlines))) > MAX_WALLS:
-        raise BadInput(f"{path} needs {count:,} walls, past the limit of {MAX_WALLS:,}. Crop it, or clean its noise.")
     joiner = Joiner(Builder(generated_atlas(seed // SEEDS_PER_ATLAS)), np.random.default_rng([seed, 6]))
     decorator = Decorator(joiner, open_air=False)
     decorator.height = min(decorator.height, 3.2)
@@ -46,7 +52,7 @@ def load_map(path: str | Path, seed: int = 0) -> Scene:
     return _with_spare_furniture(joiner.build.scene(extent), joiner.rng, np.concatenate(walls))
 
 
-def _outlines(grid: Grid) -> list[np.ndarray]:
+def _outlines(grid: Grid, path: str | Path) -> list[np.ndarray]:
     """Polygons in metres from the map's corner, with the free space on their left, true to within a cell."""
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(grid.free.astype(np.uint8), connectivity=4)
     roomy = statistics[:, cv2.CC_STAT_AREA] * grid.resolution_m**2 >= SMALLEST_ROOM_M2
@@ -55,11 +61,13 @@ def _outlines(grid: Grid) -> list[np.ndarray]:
     lattice = np.zeros(2 * np.array(solid.shape) + 1, np.uint8)
     lattice[1::2, 1::2] = solid
     contours, _ = cv2.findContours(cv2.dilate(lattice, np.ones((3, 3))), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    tolerance, outlines = 2 * max(0.95, 0.045 / grid.resolution_m), []
+    tolerance, outlines, walls = 2 * max(0.95, 0.045 / grid.resolution_m), [], 0
     for contour in contours:
         if contour.min() > 0:  # all but the border of the padding
             simple = cv2.approxPolyDP(contour, tolerance, closed=True)
             outlines.append(((simple if len(simple) > 3 else contour)[:, 0] / 2 - 1) * grid.resolution_m)
+            if (walls := walls + len(outlines[-1])) > MAX_WALLS:
+                raise BadInput(f"{path} needs over {MAX_WALLS:,} walls, the limit. Crop it, or clean its noise.")
     return outlines
 
 

@@ -105,7 +105,7 @@ class _Page:
             async for message in self._wire:
                 if message.type is WSMsgType.TEXT:
                     self._obey(json.loads(message.data))
-        except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
             pass  # not our page's language, so hang up
         finally:
             showing.cancel()

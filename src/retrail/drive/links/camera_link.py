@@ -18,7 +18,7 @@ class CameraLink(Link):
     """Subclass it and write `send`. A thread drains the camera, and opens it again whenever it fails.
 
     `source` is a USB camera's number or device, a stream's URL, `gst:PIPELINE`, `picamera2`, or a generator function
-    that yields (RGB picture, time.monotonic() at capture).
+    that yields (RGB or RGBA picture, time.monotonic() at capture).
     """
 
     def __init__(self, source: str | int | Callable[[], Pictures]) -> None:
@@ -31,8 +31,11 @@ class CameraLink(Link):
         self._reader.start()
 
     def observe(self, timeout_s: float) -> Frame | None:
-        taken = self._newest.take(timeout_s)
-        return Frame(*taken) if taken else None
+        if (taken := self._newest.take(timeout_s)) is None:
+            return None
+        image, time_s = taken
+        has_alpha = np.shape(image)[2:] == (4,)
+        return Frame(np.ascontiguousarray(image[..., :3]) if has_alpha else image, time_s)
 
     def why_no_frames(self) -> str:
         return without_passwords(f"Camera {self._name} cannot be read: {self._failure}. Check its name and cable.")

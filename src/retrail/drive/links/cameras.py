@@ -73,12 +73,19 @@ def _usb(device: int | str) -> Pictures:
 def _stream(url: str) -> Pictures:
     import av
 
-    with av.open(url, options=_LOW_DELAY, timeout=STREAM_TIMEOUT_S) as container:
+    from retrail.recordings.video import MAX_VIDEO_PIXELS
+
+    largest = {"max_pixels": str(MAX_VIDEO_PIXELS)}
+    with av.open(url, options=_LOW_DELAY | largest, timeout=STREAM_TIMEOUT_S) as container:
         if container.duration:
             raise OSError("it is a recording, not a live stream")
         meter, timed = DelayMeter(), container.format.name in _TIMED_FORMATS
         scaler = av.video.reformatter.VideoReformatter()
-        for picture in container.decode(video=0):
+        stream = container.streams.video[0]
+        if stream.width * stream.height > MAX_VIDEO_PIXELS:
+            raise OSError(f"its pictures are {stream.width}x{stream.height}, past the limit of 8K")
+        stream.codec_context.options = largest
+        for picture in container.decode(stream):
             now = time.monotonic()
             delay_s = meter.delay_s(picture.time, now) if timed and picture.time is not None else 0.0
             yield scaler.reformat(picture, format="rgb24").to_ndarray(), now - delay_s

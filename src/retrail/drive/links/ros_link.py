@@ -106,8 +106,8 @@ class RosLink(Link):
 
     @property
     def camera(self) -> Camera:  # type: ignore[override]
-        info = self._info.message()
         with suppress(BadInput):  # a nonsensical calibration is no calibration
+            info = self._info.message()
             return Camera(calibration=info and ros.calibration_of(info, rectified="_rect" in self.image_topic))
         return Camera()
 
@@ -228,6 +228,8 @@ class RosLink(Link):
             since_s = time_s - (ros.stamp_of(odometry) or self.now() - (time.monotonic() - heard_at))
             if since_s >= 0:
                 moving = ros.command_of(odometry.twist)
+                if since_s >= FRESH_S or not math.isfinite(sum(ros.pose_of(odometry)) + moving.vx + moving.yaw_rate):
+                    return None
                 x, y, yaw = compose(ros.pose_of(odometry), arc(moving.vx * since_s, moving.yaw_rate * since_s)).tolist()
-                return (x, y, yaw) if since_s < FRESH_S and math.isfinite(x + y + yaw) else None
+                return x, y, yaw
         return None

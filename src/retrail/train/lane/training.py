@@ -63,7 +63,7 @@ def train_lane(
         steps = settings.steps or recipe.usual_steps
         finishing, ticks = int(recipe.FINISHING_SHARE * steps), iter(watch(range(steps), "Training", steps))
         checks = _fit(recipe, examples, steps - finishing, ticks)
-        answers, turns = answers_at(recipe, examples, examples.held_out), examples.rows["turn"]
+        answers, turns = _turns_at(recipe, examples, examples.held_out), examples.rows["turn"]
         recipe.finish(finishing, lambda _: next(ticks))
         next(ticks, None)
         about = {
@@ -76,7 +76,7 @@ def train_lane(
             "samples": len(np.unique(examples.training)),
             "held_out_samples": len(examples.held_out),
             "steps": steps,
-            "held_out_error": _error(answers[:, 0], turns[examples.held_out]),
+            "held_out_error": _error(answers, turns[examples.held_out]),
             "constant_error": _error(turns[examples.training].mean(), turns[examples.held_out]),
             "training_s": round(time.monotonic() - started_s, 1),
         }
@@ -85,7 +85,7 @@ def train_lane(
         if report:
             from retrail.train.lane.report import write_report
 
-            write_report(report, output.name, about, recipe, examples, checks, answers[:, 0])
+            write_report(report, output.name, about, recipe, examples, checks, answers)
     return about
 
 
@@ -119,7 +119,7 @@ def _fit(recipe: Recipe, examples: Examples, steps: int, ticks: Iterator[Any]) -
     def after_step(step: int) -> None:
         next(ticks)
         if step * _CHECKS // steps > (step - 1) * _CHECKS // steps:
-            errors = [_error(answers_at(recipe, examples, part)[:, 0], examples.rows["turn"][part]) for part in parts]
+            errors = [_error(_turns_at(recipe, examples, part), examples.rows["turn"][part]) for part in parts]
             checks.append(Check(step, errors[0], errors[1], recipe.recovery_error()))
             # An early checkpoint that scores well on a few stretches has yet to learn to recover, or to be lost.
             mature = [check for check in checks if check.step > _MATURE_FROM * steps]
@@ -131,16 +131,14 @@ def _fit(recipe: Recipe, examples: Examples, steps: int, ticks: Iterator[Any]) -
     return checks
 
 
-def answers_at(recipe: Recipe, examples: Examples, places: np.ndarray) -> np.ndarray:
-    """The network's answers to the logged pictures, with the first turn in the log's unit."""
-    chunks = []
-    for chunk in np.array_split(places, 1 + len(places) // _CHUNK):
-        pictures = np.array([prepared(picture, recipe.SIZES) for picture in examples.pictures(chunk)])
+def _turns_at(recipe: Recipe, examples: Examples, places: np.ndarray) -> np.ndarray:
+    """The network's turns for the logged pictures, in the log's unit."""
+    turns = np.empty(len(places))  # keeping each chunk's small tensor would pin the large ones' memory around it
+    for start in range(0, len(places), _CHUNK):
+        pictures = [prepared(picture, recipe.SIZES) for picture in examples.pictures(places[start : start + _CHUNK])]
         with torch.no_grad():
-            chunks.append(recipe.network(torch.from_numpy(pictures)).numpy())
-    answers, largest = np.concatenate(chunks), recipe.about["largest_turn"]
-    answers[:, 0] = np.clip(answers[:, 0] * recipe.about["turn_scale"], -largest, largest)
-    return answers
+            turns[start : start + _CHUNK] = recipe.network(torch.from_numpy(np.array(pictures)))[:, 0].numpy()
+    return np.clip(turns * recipe.about["turn_scale"], -recipe.about["largest_turn"], recipe.about["largest_turn"])
 
 
 def _error(turns: np.ndarray | float, taught: np.ndarray) -> float:
