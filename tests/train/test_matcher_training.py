@@ -17,7 +17,7 @@ from retrail.train.matcher.floor_head import FloorHead
 from retrail.train.matcher.network import MatcherNetwork
 from retrail.train.matcher.samples import PAIRS, samples
 from retrail.train.resnet import ResNet18
-from retrail.train.trainer import Trainer
+from retrail.train.trainer import Clock, Trainer
 
 
 def test_true_places_show_the_same_colours():
@@ -105,3 +105,19 @@ def test_the_command_trains_a_matcher_that_loads(tmp_path, capsys, monkeypatch):
     live = matcher.see(viewer, np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8))
     assert code == 0 and (tmp_path / "m.onnx.checkpoint").exists()
     assert abs(matcher.relate(live, [Pairing(live)])[0].pose[2]) < 0.1
+
+
+def test_the_clock_counts_waiting_for_data_but_not_using_it(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("retrail.train.trainer.time.monotonic", lambda: now[0])
+
+    def slow():
+        for item in range(3):
+            now[0] += 1
+            yield item
+
+    clock = Clock(training_s=12)
+    for _ in clock.awaited(slow()):
+        now[0] += 3
+
+    assert clock.share_waited_since(Clock()) == 0.25

@@ -50,8 +50,9 @@ def matcher(
                     f"Step {step} of {total}: " + ", ".join(f"{name} {loss:.3f}" for name, loss in losses.items())
                 )
 
-        train_matcher(output, checkpoint, steps, seed, report)
+        waited = train_matcher(output, checkpoint, steps, seed, report)
     if as_json:
-        options.print_json({"model": output, "steps": total, "losses": latest})
+        options.print_json({"model": output, "steps": total, "losses": latest, "waited_for_data": waited})
     else:
+        options.show(f"The trainer waited for data {waited['all']:.0%} of the time.")
         options.show(f"Wrote {output}. To drive with it, set RETRAIL_MATCHER to its path.")

@@ -2,8 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -19,6 +21,28 @@ Losses = dict[str, torch.Tensor]
 Report = Callable[[int, dict[str, float]], None]
 CHECKPOINT_EVERY_S = 60
 SMALLEST_MATRIX = 16
+Item = TypeVar("Item")
+
+
+@dataclass
+class Clock:
+    """The seconds that this process's trainers have run, and how many of them they waited for data."""
+
+    training_s: float = 0.0
+    waiting_s: float = 0.0
+
+    def awaited(self, items: Iterable[Item]) -> Iterator[Item]:
+        asked_at = time.monotonic()
+        for item in items:
+            self.waiting_s += time.monotonic() - asked_at
+            yield item
+            asked_at = time.monotonic()
+
+    def share_waited_since(self, earlier: "Clock") -> float:
+        return (self.waiting_s - earlier.waiting_s) / max(self.training_s - earlier.training_s, 1e-9)
+
+
+CLOCK = Clock()
 
 
 def best_device() -> torch.device:
@@ -77,17 +101,26 @@ class Trainer:
         """Minimise the sum of the losses. `report` gets the step and their running means after each update."""
         saved_at, means = time.monotonic(), dict[str, float]()
         while self.step < self.steps:
+            started = time.monotonic()
             losses = losses_of_next_batch()
-            self._update(torch.stack(list(losses.values())).sum())
+            values = torch.stack(list(losses.values()))
+            self._update(values.sum())
             self.step += 1
-            for name, loss in losses.items():
-                means[name] = 0.98 * means.get(name, loss.item()) + 0.02 * loss.item()
-            due = torch.tensor([float(time.monotonic() - saved_at > CHECKPOINT_EVERY_S)], device=loss.device)
-            copy_from_first([due])  # so that every machine's checkpoint is of the same step
-            if self.checkpoint and (due or self.step == self.steps):
+            for name, value in zip(losses, values.tolist(), strict=True):
+                means[name] = 0.98 * means.get(name, value) + 0.02 * value
+            CLOCK.training_s += time.monotonic() - started
+            if self.checkpoint and (self.step == self.steps or self._save_is_due(saved_at)):
                 self._save(self.checkpoint)
                 saved_at = time.monotonic()
             report(self.step, means)
+
+    def _save_is_due(self, saved_at: float) -> bool:
+        due = time.monotonic() - saved_at > CHECKPOINT_EVERY_S
+        if rank_count() == 1:
+            return due
+        vote = torch.tensor([float(due)], device=self._trained[0].device)
+        copy_from_first([vote])  # so that every machine's checkpoint is of the same step
+        return bool(vote)
 
     def _update(self, loss: torch.Tensor) -> None:
         self.model.zero_grad()

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from retrail.core.ranks import own_cores, rank
+from retrail.train.trainer import CLOCK
 
 Batch = dict[str, Tensor]
 Source = Callable[[np.random.Generator], Iterator[Mapping[str, Any]]]
@@ -34,7 +35,7 @@ def rendered(source: Source, count: int, entropy: list[int], device: torch.devic
     loader = DataLoader(
         _Stream(source, entropy), count, num_workers=workers, prefetch_factor=32, multiprocessing_context="spawn"
     )
-    for stacked in loader:
+    for stacked in CLOCK.awaited(loader):
         yield {name: values.to(device) for name, values in stacked.items()}
 
 

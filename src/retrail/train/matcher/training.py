@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ from retrail.train.matcher.network import MatcherNetwork
 from retrail.train.matcher.samples import samples
 from retrail.train.matcher.stream import Batch, rendered, replayed
 from retrail.train.resnet import PRETRAINED
-from retrail.train.trainer import Report, Trainer, best_device, mixed_precision
+from retrail.train.trainer import CLOCK, Report, Trainer, best_device, mixed_precision
 
 SAMPLES_PER_STEP, FRESH_PER_STEP = 8, 3
 REPLAY_SAMPLES = 1500  # about 1.5 GB of the stem's features
@@ -25,9 +26,14 @@ def floor_steps(steps: int) -> int:
     return max(round(0.3 * steps), 1)
 
 
-def train_matcher(output: Path, checkpoint: Path, steps: int, seed: int, report: Report) -> None:
-    """Train or resume, and write the model. `report` counts the floor head's steps on from `steps`."""
+def train_matcher(output: Path, checkpoint: Path, steps: int, seed: int, report: Report) -> dict[str, float]:
+    """Train or resume, and write the model. `report` counts the floor head's steps on from `steps`.
+
+    Returns the share of the time that the trainer waited for data: in all, and in each stage.
+    """
+    start = replace(CLOCK)
     network, made = _train_matching(checkpoint, steps, seed, report)
+    halfway, waited = replace(CLOCK), CLOCK.share_waited_since(start)
     graphs = matching_graphs(network)
     with tempfile.TemporaryDirectory() as folder:
         save_matcher(graphs, matching := Path(folder, "matching.onnx"), {})
@@ -37,6 +43,7 @@ def train_matcher(output: Path, checkpoint: Path, steps: int, seed: int, report:
         )
         graphs.append(floor_graph(head, Matcher(matching)))
     save_matcher(graphs, output, provenance(made, floor_steps(steps), seed))
+    return {"all": CLOCK.share_waited_since(start), "matching": waited, "floor": CLOCK.share_waited_since(halfway)}
 
 
 def provenance(steps: int, floor_head_steps: int, seed: int) -> dict[str, object]:
