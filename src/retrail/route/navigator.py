@@ -19,6 +19,7 @@ from retrail.route.odometer import Motion, Odometer
 from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
 from retrail.route.polish import ON_ANOTHER_DAY
 from retrail.route.pose_solver import Relation
+from retrail.route.recall import floor_as_taught
 from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
 
@@ -154,6 +155,9 @@ class Navigator:
         if self.finder:
             self.finder.look(live, motion)
             return False
+        compared = bool(taught) and relations[-1].plausible
+        if self._unmapped == 0 and not (compared or self._open_road or self.doubt.alarming):
+            self._recall_floor(live)
         self.fruitless_turn += abs(motion.move[2])
         if abs(self.tracker.along - self._got_to) > 0.75:
             self.fruitless_turn, self._got_to = 0.0, self.tracker.along
@@ -198,6 +202,22 @@ class Navigator:
             floor = self.memory.matcher.free_floor(live, taught, earlier).discounted(taught, earlier)
             self.obstacles.add(live, floor, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
+
+    def _recall_floor(self, live: Sighting) -> None:
+        """Clear the nearest suspect floor on the line, if it looks as it did when it was driven over."""
+        tracker, obstacles = self.tracker, self.obstacles
+
+        def mapped(points: np.ndarray) -> np.ndarray:
+            return to_world(self.odometer.pose, to_body(tracker.pose, points) / tracker.scale)
+
+        stations = tracker.along + np.arange(0, HORIZON_M, 0.05) * tracker.scale
+        line = mapped(self.course.points(stations)[0])
+        if (suspect := obstacles.suspect_at(line)).any():
+            first = suspect.argmax()
+            trusted = bool(obstacles.trusted_at(line[max(first - 3, 0)]))
+            sound = floor_as_taught(live, self.dynamics.metres_per_seen, self.memory, tracker, stations[first], trusted)
+            if len(sound):
+                obstacles.trust(mapped(sound))
 
     def outlook(self) -> Outlook:
         pending, tracker = self._pending(), self.tracker

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from retrail.core.geometry import attitude, to_body, to_world
+from retrail.core.geometry import to_body, to_world
 from retrail.route.floor import SUNKEN, FreeFloor
 from retrail.route.sighting import Sighting
 from retrail.route.view import COLUMNS, RANGES, ROWS
@@ -13,7 +13,8 @@ from retrail.route.view import COLUMNS, RANGES, ROWS
 CELL_M, SIDE = 0.05, 128
 FARTHEST_M = 2.8
 HINTED, OCCUPIED, CERTAIN = 0.1, 1.0, 3.0
-TALL, LOW, DROP = range(3)
+TALL, LOW, DROP, TRUSTED = range(4)
+TRUSTED_WITHIN_M = 0.4
 ENDED = 0.4  # the chance at which the free floor is taken to have ended
 DROP_GAIN, DROP_FADE = 2.0, 0.6  # how fast evidence comes and goes
 DROP_MARGIN, NEIGHBOURS = np.ones((7, 7), np.uint8), np.ones((5, 1), np.uint8)
@@ -26,11 +27,11 @@ class Obstacles:
     """Evidence per cell, in the odometer's frame.
 
     Close in, the floor is below the picture. Seeing nothing there shows that a tall thing has gone, but says nothing
-    of a low one or of a drop, so the two are kept apart.
+    of a low one or of a drop, so they are kept apart.
     """
 
     def __init__(self) -> None:
-        self._evidence = np.zeros((3, SIDE, SIDE), np.float32)
+        self._evidence = np.zeros((4, SIDE, SIDE), np.float32)
         self._corner = np.array([-SIDE // 2, -SIDE // 2])  # in cells
         self._drops = np.zeros((SIDE, SIDE), bool)
         self._clearance = np.full((SIDE, SIDE), np.inf, np.float32)
@@ -88,9 +89,8 @@ class Obstacles:
         excess = (floor.sunken - SUNKEN) * seen
         if excess.max() <= 0 and not self._evidence[DROP].any():
             return
-        around = (to_body(pose, (_GRID + self._corner) * CELL_M) - (viewer.camera.forward_m, 0)) / metres_per_seen
-        points = np.dstack([around, np.full(around.shape[:2], -viewer.height_m)]) @ attitude(0, *live.tilt)
-        places = (viewer.cells(points.astype(np.float32)) + 0.5) * np.array([RANGES // COLUMNS, 1], np.float32) - 0.5
+        around = to_body(pose, (_GRID + self._corner) * CELL_M) / metres_per_seen
+        places = (live.floor_places(around) + 0.5) * np.array([RANGES // COLUMNS, 1], np.float32) - 0.5
         news = cv2.remap(np.where(excess > 0, DROP_GAIN * excess, DROP_FADE * excess), places, None, cv2.INTER_LINEAR)
         news *= weight * np.clip(FARTHEST_M - np.hypot(around[..., 0], around[..., 1]), 0, 1)
         self._evidence[DROP] += cv2.resize(news, (SIDE, SIDE))
@@ -99,6 +99,7 @@ class Obstacles:
         return (self._evidence[TALL] + self._evidence[LOW] >= OCCUPIED) | self._drops
 
     def _measure(self) -> None:
+        self._evidence[LOW:TRUSTED] *= 1 - self._evidence[TRUSTED]
         self._drops = cv2.dilate((self._evidence[DROP] >= OCCUPIED).view(np.uint8), DROP_MARGIN).view(bool)
         free = (~self._occupied()).view(np.uint8)
         self._clearance = (cv2.distanceTransform(free, cv2.DIST_L2, 3) + 1) * np.float32(CELL_M)  # hits were widened
@@ -107,7 +108,22 @@ class Obstacles:
         """The robot at `pose` has run into something that it did not see, `reach_m` ahead."""
         column, row = np.rint(to_world(pose, np.array([reach_m, 0.0])) / CELL_M - self._corner).astype(int)
         self._evidence[LOW, row - 1 : row + 2, column - 1 : column + 2] = CERTAIN
+        self._evidence[TRUSTED] = 0
         self._measure()
+
+    def trust(self, points: np.ndarray) -> None:
+        """The floor round these points is known to be sound, so only something tall can block it."""
+        for row, column in zip(*self._cells(points), strict=True):
+            cv2.circle(self._evidence[TRUSTED], (column, row), round(TRUSTED_WITHIN_M / CELL_M), 1, cv2.FILLED)
+        self._measure()
+
+    def trusted_at(self, points: np.ndarray) -> np.ndarray:
+        return self._evidence[TRUSTED][self._cells(points)] > 0
+
+    def suspect_at(self, points: np.ndarray) -> np.ndarray:
+        """Whether the floor at each point is well on its way to being taken for something low, or for a drop."""
+        cells = self._cells(points)
+        return (self._evidence[LOW][cells] > OCCUPIED / 2) | (self._evidence[DROP][cells] > OCCUPIED / 2)
 
     def clearance_at(self, points: np.ndarray) -> np.ndarray:
         return self._clearance[self._cells(points)]
@@ -115,7 +131,7 @@ class Obstacles:
     def hinted_at(self, points: np.ndarray) -> bool:
         """Whether there is the least sign of anything at any of these points."""
         rows, columns = self._cells(points)
-        return bool(self._evidence[:, rows, columns].max() > HINTED)
+        return bool(self._evidence[:TRUSTED, rows, columns].max() > HINTED)
 
     def drop_at(self, points: np.ndarray) -> np.ndarray:
         return self._drops[self._cells(points)]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from retrail.core.geometry import between, compose, wrap
@@ -10,9 +11,11 @@ from retrail.route.matcher import Pairing
 from retrail.route.polish import IN_THE_SAME_LIGHT
 from retrail.route.pose_solver import Relation
 from retrail.route.sighting import Sighting
+from retrail.route.view import COLUMNS, ROWS
 
 RENEW_M, RENEW_TURN = 0.25, 0.25  # small moves are measured no better than larger ones, so errors add up per anchor
 FADED, SLIP_M = 0.8, 0.025
+SAME_COLOUR = 0.08  # as a share of the brightness
 DEPTH_ERROR = 0.1  # shared by a whole view
 
 
@@ -66,7 +69,7 @@ class Odometer:
 
     def correct(self, live: Sighting, relation: Relation | None, metres_per_seen: float = 1.0) -> Motion:
         if relation is None or not relation.plausible:
-            broken = self._was_rich and relation is not None
+            broken = self._was_rich and relation is not None and not _goes_on(relation.other, live, self._expected[2])
             self._was_rich = False
             self.skip(self._move, live)
             return Motion(self._move, 3 * self._errors**2, seen=False, broken=broken)
@@ -105,3 +108,16 @@ class Odometer:
             reckoning = np.maximum(reckoning, surprise**2 / 4 - 2 * vision.diagonal())
         gain = np.diag(reckoning) @ np.linalg.inv(np.diag(reckoning) + vision)
         return self._reckoned + gain @ surprise, (gain @ vision).diagonal()
+
+
+def _goes_on(anchor: Sighting, live: Sighting, turn: float) -> bool:
+    """Whether most of what two views should share has kept its colour, as a plain wall does while a robot turns."""
+    before, now = (
+        cv2.resize(each.view.colours, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) for each in (anchor, live)
+    )
+    shift = round(turn / live.viewer.cell_bearing)
+    if abs(shift) > COLUMNS // 2:
+        return False
+    columns = np.arange(max(shift, 0), COLUMNS + min(shift, 0))
+    changes = cv2.absdiff(now[:, columns], before[:, columns - shift]).max(axis=2)
+    return bool(np.quantile(changes, 0.7) < SAME_COLOUR * anchor.view.brightness)

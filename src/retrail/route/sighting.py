@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from retrail.core.geometry import attitude
 from retrail.route.view import View, Viewer
 
 DESCRIPTOR, DETAIL = 64, 32  # features of a cell: those compared directly, and those that refine a match
@@ -24,3 +25,8 @@ class Sighting:
     range_errors: np.ndarray
     tilt: np.ndarray  # pitch and roll beyond the stated mounting
     tilt_errors: np.ndarray
+
+    def floor_places(self, points: np.ndarray) -> np.ndarray:
+        """Where points (..., 2) of the floor, in the body's frame and this view's metres, appear, in cells."""
+        level, mount = attitude(0, *self.tilt), (self.viewer.camera.forward_m, 0, self.viewer.height_m)
+        return self.viewer.cells((points @ level[:2] - mount @ level).astype(np.float32))

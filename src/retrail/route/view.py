@@ -28,6 +28,7 @@ GEOMETRY_CHANNELS = 6
 @dataclass(frozen=True, eq=False)
 class View:
     pixels: np.ndarray  # uint8 (HEIGHT, WIDTH, 3), normalised; mid-grey where the camera sees nothing
+    colours: np.ndarray  # the same before normalising
     brightness: float  # mean and deviation of the picture before normalising, out of 255
     contrast: float
 
@@ -87,7 +88,7 @@ class Viewer:
         gain = 54 / (contrast + 0.06 * brightness + 1.5)
         offsets = 128 - gain * (0.4 * brightness + 0.6 * means)  # takes out most of the light's colour
         normalised = cv2.transform(pixels, np.hstack([gain * np.eye(3), offsets]))
-        return View(cv2.copyTo(normalised, self._mask, np.full_like(pixels, 128)), brightness, contrast)
+        return View(cv2.copyTo(normalised, self._mask, np.full_like(pixels, 128)), pixels, brightness, contrast)
 
     def angles(self, column: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bearing and slope of a place given in cells, where whole numbers are the cells' centres."""
