@@ -7,6 +7,7 @@ import pytest
 from footage import encode_video, number_of, numbered
 
 from retrail import BadInput, open_recording
+from retrail.core.pictures import resize
 from retrail.recordings.video_writer import write_video
 
 CLIP = [numbered(number) for number in range(30)]
@@ -85,6 +86,17 @@ def test_hd_colours_are_read_by_their_own_matrix(tmp_path):
     frame.colorspace = 1
     image = next(iter(open_recording(encode_video(tmp_path / "a.mp4", [frame], colorspace=1)))).image
     np.testing.assert_allclose(image[20, 20], (0, 255, 0), atol=4)
+
+
+@pytest.mark.parametrize(
+    "tags", [{}, {"colorspace": 1}, {"color_range": 2}, {"pixels": "yuv420p10le", "color_trc": 18}]
+)
+def test_shrinking_while_reading_gives_the_same_picture_as_shrinking_afterwards(tmp_path, tags):
+    colours = np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8)
+    recording = open_recording(encode_video(tmp_path / "a.mp4", [colours.repeat(70, 0).repeat(75, 1)] * 4, **tags))
+
+    for whole, small in zip(recording, recording.frames(100), strict=True):
+        assert np.median(np.abs(resize(whole.image, 100, 70).astype(int) - small.image).max(axis=2)) <= 2
 
 
 def test_frames_shrink_on_request_and_never_grow(tmp_path):

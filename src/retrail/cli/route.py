@@ -37,7 +37,7 @@ def teach(
     as_json: options.Json = False,
 ) -> None:
     """Make a route from one pass along a path, and judge it. SOURCE may also be a route, to give it a camera."""
-    from retrail.cli.route_pictures import draw_verdict
+    from retrail.cli.verdict_picture import draw_verdict
     from retrail.route import teaching
     from retrail.route.route import Route
 
@@ -138,8 +138,8 @@ def locate(
     counts, status = Counter[bool](), None
     with ExitStack() as stack:
         add = stack.enter_context(write_video(video, _rate_of(recording))) if video else None
-        for frame in options.progress(recording.frames(READ_PX), "Locating", recording.count):
-            found = locator.locate(frame)
+        frames = options.progress(recording.frames(READ_PX), "Locating", recording.count)
+        for frame, found in locator.locate_all(frames):
             counts[found.taught_frame is not None] += 1
             taught_frame = None if found.taught_frame is None else round(found.taught_frame)
             if as_json:

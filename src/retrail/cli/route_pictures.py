@@ -1,68 +1,17 @@
-"""Pictures of routes for people: the verdict on one, and a frame beside its match."""
+"""Pictures of routes for people: captioned panels, and a frame beside its match."""
 
 import math
-from pathlib import Path
-from textwrap import fill
 
 import cv2
 import numpy as np
 
-from retrail.core.files import atomic_path
 from retrail.core.frame import Frame
 from retrail.core.pictures import resize
 from retrail.route.locating import Location
 from retrail.route.route import Route
-from retrail.route.verdict import ADVICE, problems
 
 INK, PAPER, GOOD, BAD = (235, 235, 235), (32, 35, 41), (70, 190, 110), (235, 90, 80)
 PANEL = (400, 300)
-MOST_LISTED, THUMBNAILS = 6, 6
-
-
-def draw_verdict(route: Route, path: Path) -> None:
-    from matplotlib import colormaps
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 7), layout="constrained")
-    above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.2, 1])[:, 0]
-    plan, words = above.subplots(1, 2, width_ratios=[3, 2])
-    x, y = route.poses[:, :2].T
-    plan.plot(x, y, color="#2f7d4f", linewidth=1.5, zorder=3)
-    for number, kind in enumerate(ADVICE):
-        for order, weakness in enumerate(w for w in route.weaknesses if w.kind == kind):
-            part, colour = slice(max(weakness.first - 1, 0), weakness.last + 1), colormaps["tab10"]((number + 3) % 10)
-            plan.plot(
-                x[part],
-                y[part],
-                color=colour,
-                linewidth=9,
-                alpha=0.6,
-                solid_capstyle="round",
-                label=None if order else kind,
-            )
-    for name, key in [("start", 0), ("end", -1), *route.marks.items()]:
-        plan.plot(x[key], y[key], "o", color="#222", zorder=4)
-        plan.annotate(name, (x[key], y[key]), xytext=(6, 6), textcoords="offset points", parse_math=False)
-    plan.set(xlabel="metres", ylabel="metres", title=f"{route.length_m:.1f} m, {len(route)} key frames")
-    plan.set_aspect("equal", "datalim")
-    plan.margins(0.1)
-    if route.weaknesses:
-        plan.legend()
-    sentences = problems(route) or ["No weak stretch was found."]
-    more = [f"And {len(sentences) - MOST_LISTED} more; see `retrail info`."] * (len(sentences) > MOST_LISTED)
-    words.text(
-        0, 1, "\n\n".join(fill(text, 58) for text in sentences[:MOST_LISTED] + more), va="top", size=9, parse_math=False
-    )
-    words.axis("off")
-
-    weak = {(w.first + w.last) // 2: w.kind for w in route.weaknesses[: THUMBNAILS - 2]}
-    keys = sorted({*weak, *np.linspace(0, len(route) - 1, THUMBNAILS - len(weak)).astype(int).tolist()})
-    for axes, key in zip(below.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
-        axes.imshow(route.key_frames[key].image)
-        axes.set_title(f"{route.along_m[key]:.1f} m {weak.get(key, '')}", size=9)
-        axes.axis("off")
-    with atomic_path(path) as draft:
-        figure.savefig(draft, dpi=100)
 
 
 def captioned(image: np.ndarray | None, caption: str, size: tuple[int, int] = PANEL) -> np.ndarray:

@@ -7,18 +7,22 @@ import av
 import cv2
 import numpy as np
 from av.container import InputContainer
+from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 
 from retrail.core.errors import BadInput
 from retrail.core.frame import MIN_SIDE_PX, Frame
+from retrail.core.pictures import resize
 from retrail.recordings import hdr
 from retrail.recordings.picture_files import PICTURE_SUFFIXES
-from retrail.recordings.recording import ReadOptions, Recording
+from retrail.recordings.recording import ReadOptions, Recording, require_few_enough
 
 MAX_VIDEO_PIXELS = 8192 * 4352
 # Left to itself, FFmpeg also plays text files as video and follows playlists to other files and hosts.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,yuv4mpegpipe,ivf,mxf,dv,h264,hevc,mjpeg,jpeg_pipe"
 _UNTIMED_CONTAINERS = {"h264", "hevc", "mjpeg", "jpeg_pipe"}
+_DECODER_LIMITS = {"max_pixels": str(2 * MAX_VIDEO_PIXELS)}  # for a size that changes midway; FFmpeg counts its padding
+_THREE_PLANES = {"yuv420p": "u1", "yuvj420p": "u1", "yuv420p10le": "<u2"}  # what phones record
 _DURATION_SLACK_S = 0.3
 _QUARTER_TURNS_LEFT = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
@@ -38,7 +42,7 @@ class Video(Recording):
             stream = self._stream_of(container)
             self.details = {"codec": stream.codec_context.name, "stored_size": [stream.width, stream.height]}
             self._transfer = stream.codec_context.color_trc
-            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self._pixel_aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)
             ticks = self._scan(container, stream)
             self.count = len(ticks)
             known = sorted({tick for tick in ticks if tick is not None})
@@ -52,7 +56,9 @@ class Video(Recording):
     def _open(self) -> InputContainer:
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
         try:
-            return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
+            return av.open(
+                f"file:{self.path}", options=_DECODER_LIMITS, container_options=options, metadata_errors="replace"
+            )
         except av.FFmpegError as error:
             with self.path.open("rb") as file:
                 is_mp4 = file.read(8)[4:] == b"ftyp"
@@ -90,6 +96,7 @@ class Video(Recording):
                     reached_s = max(reached_s, float((tick + (packet.duration or 0)) * packet.time_base))
                 if packet.size and packet.stream is stream and not packet.is_discard:
                     ticks.append(tick)
+                    require_few_enough(self.path, len(ticks))
                     torn = packet.is_corrupt
         except av.FFmpegError:
             torn = True
@@ -104,7 +111,7 @@ class Video(Recording):
 
     def _frames(self, longest_px: int | None) -> Iterator[Frame]:
         reformatter, index, time_s = VideoReformatter(), -1, 0.0
-        for decoded in self._decode():
+        for decoded in self._decode(longest_px):
             expected, index = index + 1, max(index + 1, self._index_of.get(decoded.pts or 0, 0))
             for lost in range(expected, index + decoded.is_corrupt):
                 self.note("Frames skipped as damaged", f"frame {lost}")
@@ -117,10 +124,14 @@ class Video(Recording):
         for lost in range(index + 1, self.count or 0):
             self.note("Frames skipped as damaged", f"frame {lost}")
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
+    def _decode(self, longest_px: int | None) -> Iterator[av.VideoFrame]:
         with self._open() as container:
             stream = self._stream_of(container)
             stream.thread_type = "AUTO"
+            stream.codec_context.options = dict(_DECODER_LIMITS)
+            if longest_px and max(stream.width, stream.height) >= 3 * longest_px:
+                # Shrinking smooths the blocks anyway, and no other frame is built on these.
+                stream.codec_context.options["skip_loop_filter"] = "noref"
             for packet in container.demux(stream):
                 try:
                     yield from stream.decode(packet)
@@ -133,7 +144,9 @@ class Video(Recording):
         width, height = (max(MIN_SIDE_PX, round(side * scale)) for side in shown)
         is_hdr = self._transfer in (hdr.PQ, hdr.HLG)
         pixels = "rgb48le" if is_hdr else "rgb24"
-        image = reformatter.reformat(frame, width, height, pixels, interpolation="AREA").to_ndarray()
+        shrinks = scale < 1 and width % 2 == height % 2 == 0 and frame.format.name in _THREE_PLANES
+        source = _shrunk(frame, width, height) if shrinks else frame
+        image = reformatter.reformat(source, width, height, pixels, interpolation="AREA").to_ndarray()
         if is_hdr:
             self.details["hdr"] = "PQ" if self._transfer == hdr.PQ else "HLG"
             image = hdr.tone_map(image, self._transfer)
@@ -141,3 +154,16 @@ class Video(Recording):
             self.details["rotation_deg"] = frame.rotation
             return cv2.rotate(image, _QUARTER_TURNS_LEFT[quarter_turns])
         return np.ascontiguousarray(image)
+
+
+def _shrunk(frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
+    """OpenCV shrinks the decoder's planes several times faster than FFmpeg does."""
+    small, dtype = av.VideoFrame(width, height, frame.format.name), _THREE_PLANES[frame.format.name]
+    small.colorspace, small.color_range = frame.colorspace, frame.color_range
+    for source, target in zip(frame.planes, small.planes, strict=True):
+        _pixels(target, dtype)[:] = resize(_pixels(source, dtype), target.width, target.height)
+    return small
+
+
+def _pixels(plane: VideoPlane, dtype: str) -> np.ndarray:
+    return np.asarray(plane).view(dtype).reshape(plane.height, -1)[:, : plane.width]

@@ -1,8 +1,9 @@
 """How far one view is turned from another, also where they have too little in common for a pose."""
 
+from functools import cache
+
 import cv2
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from retrail.route.pose_solver import Relation
 from retrail.route.sighting import DESCRIPTOR, Sighting
@@ -11,6 +12,7 @@ from retrail.route.view import CELL, COLUMNS, ROWS, WIDTH
 WEAK_SUPPORT, STRONG_SUPPORT = 50, 80
 EDGE_WEIGHT = 0.2
 _REACH_PX = WIDTH - CELL
+_ACROSS = 2 * COLUMNS - 1  # shifts by whole cells
 
 
 def heading_between(live: Sighting, taught: Sighting, relation: Relation) -> float:
@@ -24,20 +26,33 @@ def _best_shift(live: Sighting, taught: Sighting) -> float:
     """Slide one view over the other. Features say roughly where they agree, and upright edges say just where."""
     lower = (live.viewer.top - taught.viewer.top) / live.viewer.cell_slope
     (features, seen), (taught_features, taught_seen) = _features(live), _features(taught)
-    rows, columns = np.divmod(np.arange(ROWS * COLUMNS), COLUMNS)
-    down, across = rows[:, None] - rows - round(lower), columns[:, None] - columns + COLUMNS - 1
-    likeness, both_seen, profiles = features @ taught_features.T, np.outer(seen, taught_seen), []
-    for step in (0, -1, 1):
-        sums, counts = (
-            np.bincount(across[down == step], v[down == step], 2 * COLUMNS - 1) for v in (likeness, both_seen)
-        )
-        profiles.append(sums / np.sqrt(counts + 20))
-    shifts_px = np.arange(-_REACH_PX, _REACH_PX + 1)
-    rough = CubicSpline(np.arange(1 - COLUMNS, COLUMNS) * CELL, profiles[0] + np.max(profiles, axis=0))(shifts_px)
+    sums, counts = (_by_shift(pairs) for pairs in (features @ taught_features.T, np.outer(seen, taught_seen)))
+    downs = np.clip(round(lower) + np.array([0, -1, 1]) + ROWS, 0, 2 * ROWS)
+    profiles = sums[downs] / np.sqrt(counts[downs] + 20)
+    rough = _spline() @ (profiles[0] + profiles.max(axis=0))
     padded = np.pad(np.roll(_edges(live), -round(lower * CELL), axis=0), ((3, 3), (_REACH_PX, _REACH_PX)))
     fine = cv2.matchTemplate(padded, _edges(taught), cv2.TM_CCORR).max(axis=0)
     scores = rough / (rough.std() + 1e-9) + EDGE_WEIGHT * fine / (fine.std() + 1e-9)
-    return float(shifts_px[scores.argmax()] * live.viewer.cell_bearing / CELL)
+    return float((scores.argmax() - _REACH_PX) * live.viewer.cell_bearing / CELL)
+
+
+def _by_shift(pairs: np.ndarray) -> np.ndarray:
+    """Sum values of all pairs of cells by how far down and across they lie apart. The first and last rows stay 0."""
+    return np.bincount(_shifts(), pairs.ravel(), (2 * ROWS + 1) * _ACROSS).reshape(-1, _ACROSS)
+
+
+@cache
+def _shifts() -> np.ndarray:
+    rows, columns = np.divmod(np.arange(ROWS * COLUMNS), COLUMNS)
+    return ((rows[:, None] - rows + ROWS) * _ACROSS + columns[:, None] - columns + COLUMNS - 1).ravel()
+
+
+@cache
+def _spline() -> np.ndarray:
+    """The matrix that takes values at whole cells to a cubic spline's at each pixel. SciPy's takes long to import."""
+    cells, pixels = np.linspace(-1, 1, _ACROSS), np.linspace(-1, 1, 2 * _REACH_PX + 1)
+    given, wanted = (np.hstack([np.vander(x, 4), (x[:, None] - cells[2:-2]).clip(0) ** 3]) for x in (cells, pixels))
+    return wanted @ np.linalg.inv(given)
 
 
 def _features(sighting: Sighting) -> tuple[np.ndarray, np.ndarray]:

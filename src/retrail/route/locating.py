@@ -5,6 +5,7 @@ more state for "nowhere on the route". The likeliest key frames are then tested 
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from retrail.core.camera import Camera
 from retrail.core.frame import Frame
 from retrail.core.geometry import between, wrap
+from retrail.core.pictures import resize
 from retrail.core.pilot import Status
 from retrail.route.heading import heading_between
 from retrail.route.matcher import Matcher, Pairing, default_matcher
@@ -27,6 +29,10 @@ EVEN_OVERLAP = 1.0  # the matcher's overlap logit at which a view speaks neither
 SAME_PLACE_KEYS = 4
 LINKED_DETAIL = 0.4  # with less in common than this, the move between two key frames is not known well
 TURN_AS_M = 0.8  # a radian of heading counts as this far, in choosing the nearest taught view
+# Video has far more frames than places. Those that come this fast are held, and placed between the two around them.
+VIDEO_GAP_S, LOOK_EVERY_S, MOST_HELD = 0.06, 0.19, 24
+STEADY_KEYS, STEADY_TURN = 2.0, math.radians(4)  # the most that the place and the heading may change between those two
+THUMBNAIL, GRAIN = (20, 12), 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +57,49 @@ class Locator:
         self._indices = np.array([key.index for key in route.key_frames])
         self._ever_found = False
 
+    def locate_all(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Location]]:
+        """Each frame with its location. On video this is several times faster than `locate`, and runs 0.2 s behind."""
+        looked: tuple[Frame, Location] | None = None
+        held: list[Frame] = []
+        for frame in frames:
+            if looked and looked[1].key is not None and len(held) < MOST_HELD:
+                gap_s = frame.time_s - (held[-1] if held else looked[0]).time_s
+                if 0 < gap_s < VIDEO_GAP_S and frame.time_s - looked[0].time_s < LOOK_EVERY_S:
+                    held.append(frame)
+                    continue
+            located = self._after(looked, [*held, frame])
+            yield from located
+            looked, held = located[-1], []
+        yield from self._after(looked, held)
+
+    def _after(self, looked: tuple[Frame, Location] | None, frames: list[Frame]) -> list[tuple[Frame, Location]]:
+        """Look only at the last frame if the others lie plainly on the way to it, and otherwise take each half so."""
+        if len(frames) < 2 or looked is None or looked[1].key is None:
+            return [(frame, self.locate(frame)) for frame in frames]
+        (first, start), (*middle, last), belief = looked, frames, (self._belief, self._nowhere)
+        shares = [(frame.time_s - first.time_s) / max(last.time_s - first.time_s, 1e-9) for frame in middle]
+        if _fade_into_each_other([first, *frames], shares):
+            end = self.locate(last)
+            if (on_the_way := self._interpolated(start, end, shares)) is not None:
+                return list(zip(frames, [*on_the_way, end], strict=True))
+            self._belief, self._nowhere = belief
+        earlier = self._after(looked, frames[: len(frames) // 2])
+        return earlier + self._after(earlier[-1], frames[len(frames) // 2 :])
+
+    def _interpolated(self, start: Location, end: Location, shares: list[float]) -> list[Location] | None:
+        if start.taught_frame is None or end.taught_frame is None or start.heading is None or end.heading is None:
+            return None
+        first, last = np.interp([start.taught_frame, end.taught_frame], self._indices, np.arange(len(self.route)))
+        turn = wrap(end.heading - start.heading)
+        if abs(last - first) > STEADY_KEYS or abs(turn) > STEADY_TURN:
+            return None
+        return [self._at(float(first + share * (last - first)), start.heading + share * turn) for share in shares]
+
     def locate(self, frame: Frame) -> Location:
         if self._memory is None:
             self._memory = Memory(self.route, self.camera, (frame.image.shape[1], frame.image.shape[0]), self._matcher)
-            self._memory.index(np.arange(len(self.route)))
+            for key in reversed(range(len(self.route))):  # the first ones stay at hand
+                self._memory.sighting(key)
         memory = self._memory
         live, (prior, nowhere) = memory.see(frame.image), self._predicted()
         promise = np.log(prior) + 40 * memory.likeness(live)
@@ -101,13 +146,26 @@ class Locator:
                 share = min(max(float(live @ span / (span @ span + 1e-9)), 0.0), 1.0)
                 if (gap := float(np.linalg.norm(live - share * span))) < nearest:
                     place, yaw, nearest = key + share * (other - key), share * float(move[2]), gap
+        return self._at(place, heading - yaw)
+
+    def _at(self, place: float, heading: float) -> Location:
         keys = np.arange(len(self.route))
         progress = float(np.interp(place, keys, self.route.along_m)) / max(self.route.length_m, 1e-9)
         status = Status.ARRIVED if place > len(self.route) - 1.3 else Status.DRIVING
-        return Location(
-            status,
-            float(np.interp(place, keys, self._indices)),
-            wrap(heading - yaw),
-            progress,
-            round(place),
-        )
+        return Location(status, float(np.interp(place, keys, self._indices)), wrap(heading), progress, round(place))
+
+
+def _fade_into_each_other(frames: list[Frame], shares: list[float]) -> bool:
+    """Whether the inner frames look like blends of the outer two, which a jolt, a cut or a covered lens does not."""
+    if not all(0 < share < 1 for share in shares):
+        return False
+    strides = (max(frame.image.shape[1] // (4 * THUMBNAIL[0]), 1) for frame in frames)
+    first, *middle, last = (
+        resize(frame.image[::stride, ::stride], *THUMBNAIL).astype(np.float32)
+        for frame, stride in zip(frames, strides, strict=True)
+    )
+    allowed = GRAIN + 0.5 * np.abs(last - first).mean()
+    return all(
+        np.abs(first + share * (last - first) - small).mean() < allowed
+        for small, share in zip(middle, shares, strict=True)
+    )
