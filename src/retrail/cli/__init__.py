@@ -4,6 +4,7 @@ Each module in COMMAND_MODULES has an `app = typer.Typer()`; one with a name is 
 for `--help`, so they import NumPy and the rest of retrail only inside their commands.
 """
 
+import os
 import sys
 import warnings
 from importlib import import_module
@@ -68,6 +69,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit with its code."""
     from retrail.cli.options import tell
 
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and its idle threads spin
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
