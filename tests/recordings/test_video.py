@@ -93,10 +93,10 @@ def test_hd_colours_are_read_by_their_own_matrix(tmp_path):
 )
 def test_shrinking_while_reading_gives_the_same_picture_as_shrinking_afterwards(tmp_path, tags):
     colours = np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8)
-    recording = open_recording(encode_video(tmp_path / "a.mp4", [colours.repeat(70, 0).repeat(75, 1)] * 4, **tags))
+    recording = open_recording(encode_video(tmp_path / "a.mp4", [colours.repeat(76, 0).repeat(76, 1)] * 4, **tags))
 
-    for whole, small in zip(recording, recording.frames(100), strict=True):
-        assert np.median(np.abs(resize(whole.image, 100, 70).astype(int) - small.image).max(axis=2)) <= 2
+    for whole, small in zip(recording, recording.frames(120), strict=True):
+        assert np.median(np.abs(resize(whole.image, 120, 90).astype(int) - small.image).max(axis=2)) <= 2
 
 
 def test_frames_shrink_on_request_and_never_grow(tmp_path):

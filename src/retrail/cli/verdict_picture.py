@@ -5,10 +5,10 @@ It is drawn with Pillow, because a Matplotlib figure takes as long as teaching f
 
 import math
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from textwrap import fill
 
-import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -89,5 +89,7 @@ def _dot(pen: ImageDraw.ImageDraw, centre: tuple[float, float], radius: float, c
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's, which has the letters of many languages."""
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+    """Matplotlib's, which has the letters of many languages. Where Debian has moved it, Pillow finds it by its name."""
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    return ImageFont.truetype(str(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"), size)

@@ -1,5 +1,6 @@
 """Video files: upright, at their real frame times, and in ordinary colour."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -141,6 +142,8 @@ class Video(Recording):
     def _upright_rgb(self, frame: av.VideoFrame, reformatter: VideoReformatter, longest_px: int | None) -> np.ndarray:
         shown = (frame.width * self._pixel_aspect, frame.height)
         scale = min(1.0, longest_px / max(shown)) if longest_px else 1.0
+        if (halved := 2.0 ** math.floor(math.log2(scale))) >= 0.75 * scale:
+            scale = halved  # by far the fastest way to shrink
         width, height = (max(MIN_SIDE_PX, round(side * scale)) for side in shown)
         is_hdr = self._transfer in (hdr.PQ, hdr.HLG)
         pixels = "rgb48le" if is_hdr else "rgb24"
