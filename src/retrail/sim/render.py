@@ -1,17 +1,18 @@
 """Pictures of a scene from any 6-DoF pinhole camera: colour, depth and segmentation."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from retrail.core.camera import Camera
 from retrail.core.errors import BadInput
+from retrail.core.ranks import own_cores
 from retrail.sim import drawing, rasteriser, shading
 from retrail.sim.lanes import TILE
 from retrail.sim.scene import Scene
@@ -125,36 +126,65 @@ def render(
     moved: Mapping[int, ArrayLike] | None = None,
 ) -> Picture:
     """Draw `size` = (width, height) pixels. `moved` gives poses (x, y, yaw) to objects built at the origin."""
-    return _render(scene, [eye], size, light, moved)[0]
+    layers = _blank(1, size)
+    _draw(scene, _poses([eye]), size, light, _movers(scene, moved) if moved else _NO_MOVERS, layers)
+    return _pictures(scene, size, layers)[0]
 
 
 def render_many(
     scene: Scene, eyes: Sequence[Eye], size: tuple[int, int], light: Light = DAYLIGHT, threads: int | None = None
 ) -> list[Picture]:
-    """Threads take a few pictures at a time; the kernel releases the interpreter lock."""
-    threads = threads or os.cpu_count() or 1
-    share = min(64, len(eyes) // (8 * threads) + 1)
+    """The pictures share one block of memory. Under 32 MB, at 11 bytes a pixel, Linux reuses it, which is faster."""
+    threads, poses, layers = threads or own_cores(), _poses(eyes), _blank(len(eyes), size)
     scene.clusters  # noqa: B018 (built once, not by every thread)
+    cuts = [0]
+    while cuts[-1] < len(eyes):  # ever smaller parts, so that the threads end together
+        cuts.append(cuts[-1] + (len(eyes) - cuts[-1]) // (2 * threads) + 1)
+    parts = iter([slice(*ends) for ends in pairwise(cuts)])
+
+    def work() -> None:
+        for part in parts:
+            _draw(scene, poses[part], size, light, _NO_MOVERS, [layer[part] for layer in layers])
+
     with ThreadPoolExecutor(threads) as pool:
-        parts = pool.map(lambda i: _render(scene, eyes[i : i + share], size, light), range(0, len(eyes), share))
-        return [picture for part in parts for picture in part]
+        others = [pool.submit(work) for _ in range(threads - 1)]
+        early = None if size[0] % TILE or size[1] % TILE else _pictures(scene, size, layers)
+        work()
+        for other in others:
+            other.result()
+    return early or _pictures(scene, size, layers)
 
 
-def _render(
-    scene: Scene, eyes: Sequence[Eye], size: tuple[int, int], light: Light, moved: Mapping[int, ArrayLike] | None = None
-) -> list[Picture]:
-    width, height = size
-    shape = len(eyes), height + -height % TILE, width + -width % TILE
-    layers: list[np.ndarray] = [np.empty((*shape, 3), np.uint8), np.empty(shape, np.float32), np.empty(shape, np.int32)]
-    movers = np.array([(owner, *np.asarray(pose)) for owner, pose in moved.items()], float) if moved else _NO_MOVERS
-    if moved and not 0 <= min(moved) <= max(moved) < len(scene.present):
-        raise BadInput(f"The scene has objects 0 to {len(scene.present) - 1}, so {sorted(moved)} cannot all be moved.")
+def _blank(count: int, size: tuple[int, int]) -> list[np.ndarray]:
+    """Colour, nearness and triangles, in whole tiles."""
+    shape = count, size[1] + -size[1] % TILE, size[0] + -size[0] % TILE
+    if count == 1:  # so that keeping a picture's colour keeps nothing else
+        return [np.empty((*shape, 3), np.uint8), np.empty(shape, np.float32), np.empty(shape, np.int32)]
+    pixels = math.prod(shape)
+    block = np.empty(11 * pixels, np.uint8)
+    layouts = ((*shape, 3), np.uint8, 8), (shape, np.float32, 0), (shape, np.int32, 4)
+    return [np.ndarray(sides, dtype, block, start * pixels) for sides, dtype, start in layouts]
+
+
+def _draw(
+    scene: Scene, poses: np.ndarray, size: tuple[int, int], light: Light, movers: np.ndarray, layers: list[np.ndarray]
+) -> None:
     surfaces = scene.corners, scene.materials, scene.owners, scene.textures, scene.tints
     atlas = scene.atlas.texels, scene.atlas.starts, scene.atlas.bits
-    drawing.draw(*scene.clusters, *surfaces, *atlas, scene.present, movers, *light.packed, _poses(eyes), *size, *layers)
-    if shape[1:] != (height, width):
-        layers = [layer[:, :height, :width].copy() for layer in layers]
-    return [Picture(layers[0][i], layers[1][i], layers[2][i], scene) for i in range(len(eyes))]
+    drawing.draw(*scene.clusters, *surfaces, *atlas, scene.present, movers, *light.packed, poses, *size, *layers)
+
+
+def _pictures(scene: Scene, size: tuple[int, int], layers: list[np.ndarray]) -> list[Picture]:
+    """They share the layers' memory, unless tiles have to be cut."""
+    if size[0] % TILE or size[1] % TILE:
+        layers = [layer[:, : size[1], : size[0]].copy() for layer in layers]
+    return [Picture(layers[0][i], layers[1][i], layers[2][i], scene) for i in range(len(layers[0]))]
+
+
+def _movers(scene: Scene, moved: Mapping[int, ArrayLike]) -> np.ndarray:
+    if not 0 <= min(moved) <= max(moved) < len(scene.present):
+        raise BadInput(f"The scene has objects 0 to {len(scene.present) - 1}, so {sorted(moved)} cannot all be moved.")
+    return np.array([(owner, *np.asarray(pose)) for owner, pose in moved.items()], float).reshape(len(moved), 4)
 
 
 def _poses(eyes: Sequence[Eye]) -> np.ndarray:
