@@ -75,14 +75,6 @@ def test_real_footage_is_located_and_other_places_are_not(data):
     )
 
 
-def test_commands_are_timed_in_processes_of_their_own(capsys):
-    code, out, _ = run_cli(capsys, "bench", "commands", "--walk", "1", "--json")
-    figures = {name: figure["value"] for name, figure in json.loads(out).items()}
-    assert code == 0 and figures["frames"] > 20
-    assert figures["teach_over_decode"] == pytest.approx(figures["teach_s"] / figures["decode_s"])
-    assert 0 < figures["help_s"] < figures["teach_s"]
-
-
 def test_what_a_trial_prints_stays_off_standard_output(capsys):
     assert list(sweep(lambda seed: {"said": print("chatter")}, [1], workers=1)) == [{"seed": 1, "said": None}]
     assert tuple(capsys.readouterr()) == ("", "chatter\n")

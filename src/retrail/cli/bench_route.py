@@ -1,6 +1,5 @@
-"""`retrail bench route`, `footage` and `commands`."""
+"""`retrail bench route` and `footage`."""
 
-import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -85,16 +84,3 @@ def footage(
         options.print_json(figures)
     else:
         options.show_figures("footage", figures)
-
-
-def commands(
-    walk_m: Annotated[float, typer.Option("--walk", min=1, max=200, metavar="M", help="How long a walk to film.")] = 14,
-    as_json: options.Json = False,
-) -> None:
-    """Time start-up, and `teach` and `locate` on 1080p video beside decoding it."""
-    from retrail.bench.commands import start_figures, video_figures
-
-    options.tell("Filming a simulated walk, and timing commands on it.")
-    with tempfile.TemporaryDirectory() as folder:
-        figures = start_figures(Path(folder), seed=3) | video_figures(Path(folder), 3, walk_m)
-    options.print_json(figures) if as_json else options.show_figures("commands", figures)

@@ -1,0 +1,1 @@
+"""`retrail bench speed`: the time and memory of each command and entry point, beside peers, and under `torchrun`."""
