@@ -7,7 +7,7 @@ DEV := .venv
 DEBIAN_PACKAGES := chromium g++ libfastrtps-dev python3-rosmaster python3-rospy python3-sensor-msgs \
 	python3-geometry-msgs python3-nav-msgs python3-rosgraph-msgs gstreamer1.0-tools gstreamer1.0-plugins-good
 
-.PHONY: demo test debian-packages
+.PHONY: demo test fuzz debian-packages
 
 demo: $(DEMO)/installed
 	$(DEMO)/bin/retrail demo
@@ -19,6 +19,10 @@ test: debian-packages $(DEV)/installed
 	$(DEV)/bin/lint-imports
 	OMP_NUM_THREADS=1 $(DEV)/bin/pytest -n 2
 	PYTHON=$(PYTHON) tests/wheel.sh
+
+# A minute for each reader. For one of them: make fuzz ARGS="route --seconds 300"
+fuzz: $(DEV)/installed
+	OMP_NUM_THREADS=1 $(DEV)/bin/python tests/fuzz.py $(ARGS)
 
 $(DEMO)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEMO)

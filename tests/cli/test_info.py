@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pytest
+import sample_inputs
 from footage import encode_video, number_of, numbered, run_cli
 from PIL import Image
 
@@ -23,6 +24,14 @@ def drive(tmp_path):
         for number, command in enumerate(commands):
             recorder.add(Frame(numbered(number), 5 + number / 10, (number / 10, 0, 0)), command, takeover=number > 5)
     return recorder.path
+
+
+def test_info_on_a_world_gives_its_extents_and_views_of_it(capsys, tmp_path):
+    room = sample_inputs.mesh(".obj")(tmp_path)
+    code, out, _ = run_cli(capsys, "info", room, "--up", "z", "--scale", 2, "--preview", tmp_path / "room.png")
+
+    assert code == 0 and "8.0 x 6.0 m and 1.4 m high" in out
+    assert np.array(Image.open(tmp_path / "room.png")).std() > 10
 
 
 def test_info_on_a_drive(capsys, drive):

@@ -69,6 +69,21 @@ def test_a_camera_that_wakes_late_is_opened_again():
     assert len(attempts) == 2
 
 
+def test_a_cameras_fourth_channel_is_dropped():
+    def with_alpha():
+        yield np.dstack([RED, RED[..., 0]]), time.monotonic()
+
+    with Watcher(with_alpha) as link:
+        np.testing.assert_array_equal(wait_for_camera(link, 20).image, RED)
+
+
+@needs_gstreamer
+def test_a_camera_of_too_many_pixels_is_refused(monkeypatch):
+    monkeypatch.setattr("retrail.recordings.video.MAX_VIDEO_PIXELS", 64 * 47)
+    with Watcher("gst:videotestsrc is-live=true ! video/x-raw,width=64,height=48") as link:
+        eventually(lambda: "64x48, past the limit" in link.why_no_frames())
+
+
 def test_a_streams_password_stays_out_of_messages():
     with Watcher(f"rtsp://admin:hun@ter2@127.0.0.1:{free_port()}/live?pwd=hunter3") as link:
         cause = eventually(lambda: "refused" in link.why_no_frames() and link.why_no_frames())

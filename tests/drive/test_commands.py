@@ -1,5 +1,6 @@
 """`record`, `repeat`, `home`, `check` and `sim serve`, as a user runs them."""
 
+import errno
 import json
 import os
 import signal
@@ -19,6 +20,7 @@ from retrail.bench.link_network import missing_for, private_link
 from retrail.cli import main
 from retrail.core.pictures import decode_picture
 from retrail.drive import Robot, Tick, run_log
+from retrail.recordings.recorder import Recorder
 
 SIM = "sim:?length=3&width=160"
 
@@ -56,6 +58,17 @@ def test_a_repeat_to_a_mark_leaves_its_result_photos_and_recording(retrail, rout
     assert (kept["outcome"], kept["photos"]) == ("arrived", ["001_door.jpg", "002_desk.jpg", "003_end.jpg"])
     assert decode_picture((folder / "001_door.jpg").read_bytes()).shape == (120, 160, 3)
     assert len(list(open_recording("r.mcap"))) == result["frames"]
+
+
+def test_a_full_disk_ends_the_recording_with_a_result_and_never_the_run(retrail, route_file, monkeypatch):
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Recorder, "_write", fill)
+    code, result = retrail("repeat", route_file, "--link", SIM, "--to", "../door", "--record", "r.mcap")
+    assert (code, result["outcome"]) == (0, "arrived") and "No space left" in result["warnings"][0]
+    code, result = retrail("record", "--link", SIM, "-o", "d.mcap")
+    assert code == 1 and "No space left" in result["failure"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+import sample_inputs
 from footage import number_of, numbered
 
 from retrail import BadInput, Camera, open_recording
@@ -221,6 +222,15 @@ def test_a_v2_tub_follows_its_manifest_and_is_cut_at_each_break(tmp_path):
     (tmp_path / "manifest.json").write_text("[]\n[]\n")
     with pytest.raises(BadInput, match=r"manifest\.json is missing or damaged"):
         open_recording(tmp_path)
+
+
+def test_a_tub_that_numbers_records_again_keeps_each_and_its_order(tmp_path):
+    catalog = sample_inputs.tub_2(tmp_path) / "catalog_0.catalog"
+    catalog.write_text(catalog.read_text().replace('"_index": 4', '"_index": 1'))
+
+    assert [(frame.index, number_of(frame.image)) for frame in open_recording(tmp_path)] == [
+        (n, n) for n in (0, 1, 3, 4, 5)
+    ]
 
 
 def test_a_v1_tub_is_sorted_by_number_and_honours_its_exclusions(tmp_path):

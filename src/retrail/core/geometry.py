@@ -57,7 +57,7 @@ def rotation(yaw: float) -> np.ndarray:
 
 def arc(distance_m: float, turn: float) -> np.ndarray:
     """The move made by driving `distance_m` while turning steadily through `turn`."""
-    chord = distance_m * (math.sin(turn / 2) / (turn / 2) if turn else 1.0)
+    chord = distance_m * (math.sin(turn / 2) / (turn / 2) if turn / 2 else 1.0)
     return np.array([chord * math.cos(turn / 2), chord * math.sin(turn / 2), turn])
 
 

@@ -62,7 +62,7 @@ class Tub(DrivingLog):
                 "Copy the tub again."
             ) from error
         self.details["deleted_records"] = len(deleted)
-        index = -1
+        index = given = -1
         for catalog in catalogs:
             if not catalog.is_file():
                 self.note("Catalogs that the manifest names, but that are missing", catalog.name)
@@ -72,8 +72,9 @@ class Tub(DrivingLog):
                 if line.strip():
                     stated = re.search(r'"_index": *([0-9]{1,12})[,}]', line)
                     index = int(stated[1]) if stated else index + 1
+                    given = max(index, given + 1)  # after a crash, a tub may number some records again
                     if index not in deleted:
-                        yield index, f"{catalog.name} line {number}", line
+                        yield given, f"{catalog.name} line {number}", line
 
     def _v1_entries(self, folder: Path) -> Iterator[Entry]:
         exclude = folder / "exclude.json"

@@ -75,7 +75,7 @@ def _stream(url: str) -> Pictures:
 
     from retrail.recordings.video import MAX_VIDEO_PIXELS
 
-    largest = {"max_pixels": str(MAX_VIDEO_PIXELS)}
+    largest = {"max_pixels": str(2 * MAX_VIDEO_PIXELS)}  # for a size that changes midway; FFmpeg counts its padding
     with av.open(url, options=_LOW_DELAY | largest, timeout=STREAM_TIMEOUT_S) as container:
         if container.duration:
             raise OSError("it is a recording, not a live stream")
@@ -83,7 +83,7 @@ def _stream(url: str) -> Pictures:
         scaler = av.video.reformatter.VideoReformatter()
         stream = container.streams.video[0]
         if stream.width * stream.height > MAX_VIDEO_PIXELS:
-            raise OSError(f"its pictures are {stream.width}x{stream.height}, past the limit of 8K")
+            raise OverflowError(f"its pictures are {stream.width}x{stream.height}, past the limit of 8K")
         stream.codec_context.options = largest
         for picture in container.decode(stream):
             now = time.monotonic()
