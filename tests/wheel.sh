@@ -2,8 +2,9 @@
 # Builds the wheel, installs it with no extras outside the checkout, and runs what a new user would run first.
 set -eu
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-cd "$(mktemp -d)"
-trap 'rm -rf "$PWD"' EXIT
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
 
 "${PYTHON:-python3}" -m venv venv
 venv/bin/pip wheel --quiet --no-deps "$checkout"
