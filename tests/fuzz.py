@@ -44,7 +44,12 @@ def with_odd_token(data, rng):
     if not (tokens := list(TOKEN.finditer(data))):
         return data
     chosen = rng.choice([token for token in tokens if token[0][-1:].isdigit()] * 2 + tokens)
-    return data[: chosen.start()] + rng.choice([*ODD_TOKENS, *[rng.choice(tokens)[0]] * 8]) + data[chosen.end() :]
+    new = rng.choice([*ODD_TOKENS, *[rng.choice(tokens)[0]] * 8])
+    if chosen[0][-1:].isdigit() and rng.random() < 0.5:  # a wrong number gets further than a wrong word
+        new = b"%.6g" % (rng.choice([1, 1, -1]) * 10 ** rng.gauss(0, rng.choice([1, 3, 10])))
+    if rng.random() < 0.1:
+        return data.replace(chosen[0], new[:400], 50)
+    return data[: chosen.start()] + new + data[chosen.end() :]
 
 
 def with_moved_line(data, rng):
@@ -81,7 +86,7 @@ def damaged(data, rng):
     ways = [with_odd_bytes] * 4 + [with_odd_token] * (b"\0" in data)
     if b"\0" not in data:
         ways = [with_odd_token] * 6 + [with_moved_line, with_odd_bytes]
-    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+    for _ in range(rng.choice([1, 1, 1, 2, 2, 3, 6])):
         data = rng.choice(ways)(data, rng)
     return data
 

@@ -22,6 +22,7 @@ from retrail import Calibration, Camera, Frame, LanePilot, Route, RoutePilot, Ve
 from retrail.drive import Robot
 from retrail.recordings import ros_messages as ros
 from retrail.recordings.summary import summarise
+from retrail.route.locating import Locator
 from retrail.sim.worlds import describe_world, open_world
 
 TESTS = Path(__file__).parent
@@ -176,7 +177,8 @@ def _use_pilot(pilot):
 
 def use_route(path):
     route = Route.load(path)
-    route.summary()
+    json.dumps(route.with_mark("start", time_s=0).summary())
+    Locator(route).locate(Frame(route.key_frames[1].image, 0))
     _use_pilot(RoutePilot(route, Camera(80, 0.5), Vehicle()))
 
 

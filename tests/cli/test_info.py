@@ -34,6 +34,12 @@ def test_info_on_a_world_gives_its_extents_and_views_of_it(capsys, tmp_path):
     assert np.array(Image.open(tmp_path / "room.png")).std() > 10
 
 
+def test_info_tells_a_calibration_from_a_map(capsys, tmp_path):
+    (write,) = sample_inputs.KINDS["calibration"].samples
+
+    assert "81 degrees across" in run_cli(capsys, "info", write(tmp_path))[1]
+
+
 def test_info_on_a_drive(capsys, drive):
     code, out, _ = run_cli(capsys, "info", drive, "--json")
     about = json.loads(out)

@@ -135,6 +135,9 @@ def test_check_writes_a_robot_file_once_and_finds_a_reversed_turn(retrail, monke
     code, report = retrail("check", "--link", SIM, "--move")
     assert code == 1 and any("the view turned right" in found["text"] for found in report["findings"])
     assert Robot.load("robot.toml").camera.height_m == 0.4
+    assert any("left as it was" in found["text"] for found in report["findings"])
+    retrail("check", "--link", SIM, "--height", 0.3, "--force")
+    assert Robot.load("robot.toml").camera.height_m == 0.3
 
 
 def test_the_log_is_capped_and_a_failing_disk_does_not_end_the_run(tmp_path, monkeypatch):

@@ -50,8 +50,11 @@ def check(
     for path in filter(None, (output, picture)):
         require_free(path, force)
     checkup, robot = _examine(robot, move)
-    if output is None and robot_file is None and not USUAL_FILE.exists():
-        output = USUAL_FILE
+    if output is None and robot_file is None and checkup.frame:
+        if USUAL_FILE.exists() and not force:
+            checkup.note("warning", f"{USUAL_FILE} is left as it was. Add --force to replace it with these settings.")
+        else:
+            output = USUAL_FILE
     if checkup.frame is None:
         output = None
     elif picture:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,7 +23,9 @@ _WORLD_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".yaml", ".yml")
 
 @app.command()
 def info(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A recording, route, model, mesh file or ROS map.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="SOURCE", help="A recording, route, model, calibration, mesh file or ROS map.")
+    ],
     preview: Annotated[
         Path | None, typer.Option(metavar="PNG", help="Also write a sheet of its pictures, as retrail sees them.")
     ] = None,
@@ -37,6 +40,7 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Say what a file holds, and what is wrong with it."""
+    from retrail.core.camera import Camera
     from retrail.recordings.preview import Preview
 
     sheet = None if preview is None else Preview(preview)
@@ -44,6 +48,8 @@ def info(
         require_free(sheet.path, force)
     if source.suffix.lower() == ".onnx":
         about = _about_model(source, sheet)
+    elif _is_calibration(source):
+        about = {"kind": "calibration", "camera": options.camera_with_flags(Camera(), calibration=source).to_dict()}
     elif source.suffix.lower() in _WORLD_SUFFIXES and source.name != "metadata.yaml":
         about = _about_world(source, up, scale, sheet)
     elif source.suffix.lower() == ".route" or _is_route(source):
@@ -69,6 +75,14 @@ def _about_model(path: Path, sheet: "Preview | None") -> dict[str, Any]:
     if sheet:
         raise BadInput("A model holds no pictures. Leave out --preview.")
     return load_model(path).about
+
+
+def _is_calibration(path: Path) -> bool:
+    from retrail.core.yaml_files import YAML_FAULTS, read_yaml
+
+    with suppress(*YAML_FAULTS):
+        return path.suffix.lower() in (".yaml", ".yml") and "camera_matrix" in read_yaml(path)
+    return False
 
 
 def _about_world(path: Path, up: str | None, scale: float, sheet: "Preview | None") -> dict[str, Any]:
