@@ -72,6 +72,7 @@ def test_a_csv_log_reads_the_same_however_it_was_saved(tmp_path, text):
         (CLEAN[CLEAN.index("\n") + 1 :], "line 1: no column is the turn"),
         (with_header("image,throttle,steering"), "--turn-positive"),
         (CLEAN.split()[0], "no rows"),
+        ("image;speed (mm/s);omega\n0.jpg;950;0\n1.jpg;1.050;1", "line 3: 1.050 may have a thousands mark"),
         (CLEAN.replace("img/2", '"img/2'), "not CSV after line 3"),
     ],
 )
@@ -98,12 +99,39 @@ def test_the_user_may_name_columns_and_the_sign(tmp_path, text, columns):
     assert read(log) == [(n, 0.3, -turn) for n, turn in enumerate(TURNS)]
 
 
-def test_units_in_the_header_are_converted(tmp_path):
-    text = "image,time_ms,speed (cm/s),yaw rate (deg/s)\nimg/0.jpg,1000,30,90\nimg/1.jpg,1050,30,-45\n"
-    log = open_recording(csv_log(tmp_path, text))
+@pytest.mark.parametrize(
+    "header",
+    [
+        "image,time_ms,speed (cm/s),yaw rate (deg/s)",
+        "image,time,speed,yaw rate\n,ms,cm/s,°/s",
+        "image,time,speed,steering\n-,[ms],[cm/s],[deg/s to the left]",
+    ],
+)
+def test_units_in_or_below_the_header_are_converted(tmp_path, header):
+    log = open_recording(csv_log(tmp_path, header + "\nimg/0.jpg,1000,30,18\nimg/1.jpg,1050,30,-9\n"))
 
-    assert read(log) == [(0, 0.3, 1.570796), (1, 0.3, -0.785398)]
+    assert read(log) == [(0, 0.3, 0.314159), (1, 0.3, -0.157080)]
     assert [frame.time_s for frame in log] == pytest.approx([1.0, 1.05])
+    assert log.problems == []
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", " ,", "\N{NO-BREAK SPACE},", "'."])
+def test_a_thousands_mark_is_not_taken_for_a_decimal_one(tmp_path, marks):
+    write_pictures(tmp_path, ["1.jpg", "999.jpg", "1000.jpg"])
+    rows = "999;950;950;0.25\n1,000;1,050.5;1,200;1.125".translate(str.maketrans(",.", marks))
+    (tmp_path / "log.csv").write_text("frame;time;speed (mm/s);omega\n" + rows, "utf-8")
+
+    log = open_recording(tmp_path)
+
+    assert read(log) == [(1, 0.95, 0.25), (2, 1.2, 1.125)]
+    assert [frame.time_s for frame in log] == pytest.approx([0.95, 1.0505])
+
+
+def test_a_jetbot_run_past_its_thousandth_frame_survives_a_spreadsheet(tmp_path):
+    write_pictures(tmp_path / "run", ["0001.jpg", "0999.jpg", "1000.jpg"])
+    (tmp_path / "run.csv").write_text("999;0,5;0,25\n1.000;0,5;-0,25")
+
+    assert read(open_recording(tmp_path)) == [(1, 0.5, 0.25), (2, 0.5, -0.25)]
 
 
 def timed(times):
@@ -119,6 +147,7 @@ def timed(times):
         ([7, 7, 8, 8, 9, 9], None),
         ([f"02.01.2027 9:15:{n / 2:04.1f}" for n in range(6)], None),
         ([f"2027-01-02T09:15:{n / 2:04.1f}Z" for n in range(6)], None),
+        ([f"2027-01-02T{t}+02:00" for t in ("09:59:59", "09:59:59.5", *(f"10:00:0{n / 2}" for n in range(4)))], None),
         (["58:59.0", "58:59.5", "59:00.0", "59:00.5", "59:01.0", "59:01.5"], None),
     ],
 )
@@ -126,7 +155,15 @@ def test_times_survive_a_bad_cell_a_coarse_clock_and_a_spreadsheet(tmp_path, tim
     log = open_recording(csv_log(tmp_path, timed(times)))
 
     assert np.diff([sample.frame.time_s for sample in log.samples()]) == pytest.approx([0.5] * 5)
+    assert {sample.stretch for sample in log.samples()} == {0}
     assert [named in problem for problem in log.problems] == [True] * bool(named)
+
+
+def test_times_that_a_spreadsheet_cut_to_minutes_are_not_taken_for_seconds(tmp_path):
+    log = open_recording(csv_log(tmp_path, timed([f"02/01/2027 09:{15 + n // 2}" for n in range(6)])))
+
+    assert not log.timed
+    assert "09:15" in log.problems[0]
 
 
 def test_rows_sorted_in_a_spreadsheet_are_put_back_and_one_with_no_time_stands_alone(tmp_path):

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retrail.core.errors import BadInput
+from retrail.recordings.cell_numbers import is_number
 from retrail.recordings.recording import TurnUnit
-from retrail.recordings.table import HEAD_ROWS, Row, is_number, names_picture
+from retrail.recordings.table import HEAD_ROWS, Row, names_picture
 
 _RATE = (
     r"(.*angular(?!.*acc)(?!.* [xy]\b).*|"
@@ -59,7 +60,12 @@ def header_place(rows: list[Row], named: Mapping[str, str]) -> int | None:
     return found
 
 
-def find_columns(path: Path, header: Row | None, first: Row, named: Mapping[str, str]) -> Columns:
+def holds_units(row: Row) -> bool:
+    """Whether a row below the header is one such as `ms,,cm/s,deg/s`."""
+    return not any(is_number(cell) or names_picture(cell) for cell in row.cells)
+
+
+def find_columns(path: Path, header: Row | None, units: list[str], first: Row, named: Mapping[str, str]) -> Columns:
     """`named` maps a role, such as "turn", to a column's name, its number from 1, or "none"."""
     if unknown := set(named) - set(_NAMES):
         raise BadInput(f"--column knows no role {unknown.pop()!r}. Use one of: {', '.join(_NAMES)}.")
@@ -84,20 +90,22 @@ def find_columns(path: Path, header: Row | None, first: Row, named: Mapping[str,
                 f"Name it with --column {role}=NAME, or give its number from 1."
             )
         places |= {role: matches[0]} if matches else {}
-    turn, speed = words(names[places["turn"]]), words(names[places["speed"]]) if "speed" in places else ""
-    by_convention = True if "left" in turn or re.fullmatch(_RATE, turn) else None
+    titles = {role: words(" ".join([names[place], *units[place : place + 1]])) for role, place in places.items()}
+    turn_name, turn, speed = words(names[places["turn"]]), titles["turn"], titles.get("speed", "")
+    by_convention = True if "left" in turn or re.fullmatch(_RATE, turn_name) else None
+    unit = _unit(turn_name, turn)
     return Columns(
         places,
         len(names),
-        _unit(turn),
+        unit,
         left_positive=False if "right" in turn else by_convention,
-        turn_scale=math.pi / 180 if _unit(turn) is TurnUnit.RAD_PER_S and re.search(r"\b(deg\w*|dps)\b", turn) else 1.0,
+        turn_scale=math.pi / 180 if unit is TurnUnit.RAD_PER_S and re.search(r"\b(deg\w*|dps)\b", turn) else 1.0,
         speed_scale=next((scale for unit, scale in _SPEED_SCALES.items() if re.search(unit, speed)), 1.0),
     )
 
 
-def _unit(turn_name: str) -> TurnUnit:
-    stick = re.fullmatch(_STICK, turn_name) and not re.search(r"\b(rate|rad s|deg s)\b", turn_name)
+def _unit(turn_name: str, with_units: str = "") -> TurnUnit:
+    stick = re.fullmatch(_STICK, turn_name) and not re.search(r"\b(rate|rad s|deg s)\b", with_units or turn_name)
     return TurnUnit.STICK if stick else TurnUnit.RAD_PER_S
 
 

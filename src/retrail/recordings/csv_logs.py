@@ -13,7 +13,8 @@ import numpy as np
 from retrail.core.camera import Camera
 from retrail.core.errors import BadInput
 from retrail.recordings import export
-from retrail.recordings.columns import Columns, find_columns, header_place
+from retrail.recordings.cell_numbers import is_number, number
+from retrail.recordings.columns import Columns, find_columns, header_place, holds_units
 from retrail.recordings.driving_log import (
     BAD_RECORDS,
     DrivingLog,
@@ -27,7 +28,7 @@ from retrail.recordings.log_times import time_in, units_per_second
 from retrail.recordings.picture_files import files_in, read_picture
 from retrail.recordings.picture_motion import TRACKING_PX, tracked_points, turn_agreement
 from retrail.recordings.recording import ReadOptions, TurnUnit
-from retrail.recordings.table import HEAD_ROWS, PictureFinder, Row, is_number, names_picture, number, rows_of
+from retrail.recordings.table import HEAD_ROWS, PictureFinder, Row, names_picture, remove_thousands_marks, rows_of
 
 _SUFFIXES = {".csv", ".tsv"}
 _UDACITY_TOP_MPH = 30.2
@@ -161,6 +162,7 @@ class JetBotRuns(_TableLog):
             self._table = table
             self._finder, rows = PictureFinder(self._table), rows_of(read_text(self._table), self._table)
             rows = rows[next(place for place, row in enumerate(rows) if is_number(row.cells[0])) :]
+            remove_thousands_marks(rows, [0], table)
             records += self._parsed(self._table, rows, self._record, first)
             first += len(rows)
         self._keep(records, TurnUnit.STICK)
@@ -195,10 +197,12 @@ class CsvLog(_TableLog):
             place = pictured - 1  # a header of names that we do not know
         header = None if place is None else rows[place]
         rows = [row for row in rows[0 if place is None else place + 1 :] if not header or row.cells != header.cells]
+        units = rows.pop(0).cells if header and rows and holds_units(rows[0]) else []
         if not rows:
             raise BadInput(f"{table} has no rows of data. Record it again.")
         first = next((row for row in rows[:HEAD_ROWS] if any(map(names_picture, row.cells))), rows[0])
-        columns = find_columns(table, header, first, named)
+        columns = find_columns(table, header, units, first, named)
+        remove_thousands_marks(rows, columns.places.values(), table)
         if "speed" not in columns.places and "speed" not in named:
             self.note("No column is the speed. Name one with --column speed=NAME, or give --speed when driving.")
         self._columns = columns = replace(columns, unit=options.turn_unit or columns.unit)

@@ -6,17 +6,17 @@ from datetime import datetime, timezone
 
 import numpy as np
 
-from retrail.recordings.table import is_number, number
+from retrail.recordings.cell_numbers import is_number, number
 
-_CLOCK = re.compile(r"\b(?:([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]+)?)")
+_CLOCK = re.compile(r"(?<![0-9])(?:([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]+)?)")
 
 
 def time_in(cell: str) -> float | None:
     """A number in some unit or, for a date or a clock time, seconds. Only the steps between times matter."""
     if is_number(cell):
         return number(cell) if math.isfinite(number(cell)) else None
-    if not (clock := _CLOCK.search(cell)):
-        return None
+    if not (clock := _CLOCK.search(cell)) or (clock[1] is None and clock[0] != cell):
+        return None  # after a date, 09:15 is hours and minutes, which cannot time pictures
     try:
         day_s = datetime.fromisoformat(cell[:10]).replace(tzinfo=timezone.utc).timestamp()
     except ValueError:

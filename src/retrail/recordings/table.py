@@ -4,17 +4,18 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from retrail.core.errors import BadInput
+from retrail.recordings.cell_numbers import Thousands, number
 from retrail.recordings.picture_files import PICTURE_SUFFIXES, files_in
 
 HEAD_ROWS = 40
 MAX_COLUMNS = 16_384  # as in a spreadsheet
-_ACCOUNTING_MINUS = re.compile(r"\([0-9.]+\)|[0-9.]+-")
 _DECIMAL_COMMA_AMONG_SPACED = re.compile(r"(?<=, )(-?[0-9]+),([0-9]+(?:E-?[0-9]+)?)(?=, |\s*$)", re.MULTILINE)
 
 
@@ -47,21 +48,19 @@ def rows_of(text: str, path: Path) -> list[Row]:
     return rows
 
 
-def number(cell: str) -> float:
-    """A number with a decimal point or comma, and any minus that spreadsheets write. Otherwise raises ValueError."""
-    plain = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-    try:
-        return -float(plain.strip("()-")) if _ACCOUNTING_MINUS.fullmatch(plain) else float(plain)
-    except ValueError:
-        raise ValueError(f"{cell[:40]!r} is not a number") from None
-
-
-def is_number(cell: str) -> bool:
-    try:
-        number(cell)
-    except ValueError:
-        return False
-    return True
+def remove_thousands_marks(rows: list[Row], places: Iterable[int], path: Path) -> None:
+    """Rewrite 1,250 or 1 250 as 1250 in the columns at `places`."""
+    thousands = Thousands(cell for row in rows[:: 1 + len(rows) // 1000] for cell in row.cells)
+    for place in places:
+        column = [row for row in rows if place < len(row.cells)]
+        doubtful = not thousands.known and next((row for row in column if thousands.could_be(row.cells[place])), None)
+        if doubtful and any(re.fullmatch(r"-?[1-9][0-9]{2}", row.cells[place]) for row in column):
+            raise BadInput(
+                f"{path}, line {doubtful.line}: {doubtful.cells[place]} may have a thousands mark or a decimal mark. "
+                "Save it with no marks between thousands."
+            )
+        for row in column:
+            row.cells[place] = thousands.removed(row.cells[place])
 
 
 def names_picture(cell: str) -> bool:

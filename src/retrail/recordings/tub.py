@@ -13,13 +13,7 @@ from retrail.recordings.picture_files import files_in
 from retrail.recordings.recording import MAX_FRAMES, ReadOptions, TurnUnit, require_few_enough
 
 _V1_RECORD = re.compile(r"record_([0-9]+)\.json")
-_NONSENSE = (
-    ValueError,
-    TypeError,
-    AttributeError,
-    OverflowError,
-    RecursionError,
-)
+_NONSENSE = (ValueError, TypeError, AttributeError, OverflowError, RecursionError)
 Entry = tuple[int, str, str]  # index, the name by which a person finds it, and its JSON
 
 
@@ -55,7 +49,8 @@ class Tub(DrivingLog):
         try:
             about = json.loads([line for line in read_text(manifest).splitlines() if line.strip()][4])
             catalogs = dict.fromkeys(folder / Path(name).name for name in about["paths"])
-            deleted, per_catalog = set(about["deleted_indexes"]), min(abs(int(about.get("max_len", 1000))), MAX_FRAMES)
+            deleted = set(map(int, about["deleted_indexes"]))
+            per_catalog = min(abs(int(about.get("max_len", 1000))), MAX_FRAMES)
         except (OSError, LookupError, *_NONSENSE) as error:
             raise BadInput(
                 f"{manifest} is missing or damaged: its fifth line must list the catalogs and the deleted records. "
