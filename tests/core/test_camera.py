@@ -92,10 +92,11 @@ def test_a_ros_calibration_file_is_read(tmp_path):
         ("plumb_bob", "equidistant", "equidistant"),
         ("420.0", "420,5", "not a usable"),
         (YAML, "", "not a usable"),
-        (YAML, "[", "not a usable"),
+        ("image_width: 640", "image_width:", "image_width is None, not a number"),
+        (YAML, "a:\n\tb: 1", "line 2 is not YAML"),
         ("front", "x" * 200_000, "larger than"),
     ],
-    ids=["no width", "uncalibrated", "wrong model", "decimal comma", "empty", "not yaml", "huge"],
+    ids=["no width", "uncalibrated", "wrong model", "decimal comma", "empty", "empty width", "not yaml", "huge"],
 )
 def test_a_bad_calibration_file_is_refused(tmp_path, old, new, cause):
     (tmp_path / "ost.yaml").write_text(YAML.replace(old, new))

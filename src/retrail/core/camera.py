@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from retrail.core.errors import BadInput, require_within
-from retrail.core.yaml_files import YAML_FAULTS, cause_of, read_yaml
+from retrail.core.yaml_files import YAML_FAULTS, cause_of, number_in, read_yaml
 
 _COEFFICIENT_COUNTS = {"plumb_bob": (0, 4, 5), "rational_polynomial": (8,), "equidistant": (4,)}
 
@@ -47,8 +47,8 @@ class Calibration:
                 raise ValueError(f"its camera_matrix has {len(matrix)} numbers, not 9; write decimals with a point")
             fx, _, cx, _, fy, cy, *_ = map(float, matrix)
             distortion = tuple(map(float, fields["distortion_coefficients"]["data"]))
-            model = fields.get("distortion_model", "plumb_bob")
-            return cls(int(fields["image_width"]), int(fields["image_height"]), fx, fy, cx, cy, model, distortion)
+            width, height = (int(number_in(key, fields[key])) for key in ("image_width", "image_height"))
+            return cls(width, height, fx, fy, cx, cy, fields.get("distortion_model", "plumb_bob"), distortion)
         except YAML_FAULTS as error:
             raise BadInput(
                 f"{path} is not a usable calibration: {cause_of(error)}. "

@@ -26,7 +26,17 @@ def read_yaml(path: Path) -> dict[Any, Any]:
     return fields
 
 
+def number_in(key: str, value: Any) -> float:
+    """PyYAML leaves 5e-2 as text, where ROS reads a number."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{key} is {value!r:.40}, not a number such as 0.05") from None
+
+
 def cause_of(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1} is not YAML ({error.problem})"
     if isinstance(error, KeyError):
         return f"it has no {error}"
     return str(getattr(error, "strerror", None) or error).rstrip(". ")

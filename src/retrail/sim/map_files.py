@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from retrail.core.errors import BadInput, require_within
-from retrail.core.yaml_files import YAML_FAULTS, cause_of, read_yaml
+from retrail.core.yaml_files import YAML_FAULTS, cause_of, number_in, read_yaml
 from retrail.recordings.picture_files import PICTURE_FORMATS
 
 MAX_MAP_PIXELS = 25_000_000
@@ -64,12 +64,7 @@ def read_map(path: str | Path) -> Grid:
 
 
 def _number(key: str, value: Any, low: float, high: float) -> float:
-    """PyYAML leaves 5e-2 as text, where ROS reads a number."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        raise ValueError(f"{key} is {value!r:.40}, not a number such as 0.05") from None
-    require_within(key, number, low, high, "")
+    require_within(key, number := number_in(key, value), low, high, "")
     return number
 
 

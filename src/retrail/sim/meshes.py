@@ -98,7 +98,7 @@ def _read(path: Path) -> list[_Mesh]:
             raise BadInput(f"{path} is damaged, or not what its name says ({error!r}). {_EXPORT_AGAIN}") from error
     if neighbours.missing:
         raise BadInput(
-            f"{path} needs {neighbours.missing[0]}, which is missing, unreadable or too large. "
+            f"{path} needs {neighbours.missing[0]:.200}, which is missing, unreadable or too large. "
             "Put a good copy beside it."
         )
     if not meshes:
