@@ -16,6 +16,7 @@ from retrail.core.errors import BadInput
 from retrail.core.files import atomic_path
 from retrail.core.ranks import rank, rank_count, rank_on_machine
 from retrail.train.distributed import average, copy_from_first
+from retrail.train.muon import Muon
 
 Losses = dict[str, torch.Tensor]
 Report = Callable[[int, dict[str, float]], None]
@@ -49,10 +50,14 @@ def best_device() -> torch.device:
     return torch.device(f"cuda:{rank_on_machine() % torch.cuda.device_count()}" if torch.cuda.is_available() else "cpu")
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it; emulated, it is many times slower than float32."""
     native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.bfloat16 if native else torch.float32
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16)
 
 
 class Trainer:
@@ -81,7 +86,7 @@ class Trainer:
         self._matrices = {weight: _as_matrix(weight.detach()) for weight in hidden}
         rest = [weight for weight in self._trained if weight not in self._matrices]
         self._optimisers = [
-            torch.optim.Muon(self._matrices.values(), rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            Muon(self._matrices.values(), rate, weight_decay=0.05, dtype=fastest_dtype(self._trained[0].device)),
             torch.optim.AdamW(rest, rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
         ]
         if checkpoint is not None and checkpoint.exists():
