@@ -45,7 +45,7 @@ def write_report(
         if getattr(checks[0], name) is not None:
             curves.plot([check.step for check in checks], [getattr(check, name) for check in checks], ".-", label=label)
     curves.set(title="Learning curves", xlabel="updates", ylabel="root mean square error", ylim=(0, None))
-    curves.legend(loc="lower left", fontsize=8)
+    curves.legend(loc="best", fontsize=8)
     bars = errors.bar(
         ["model", "constant guess"], [about["held_out_error"], about["constant_error"]], color=[_MODEL, "grey"]
     )

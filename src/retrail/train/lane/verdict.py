@@ -25,7 +25,10 @@ def findings(about: dict[str, Any]) -> list[str]:
             "Give --fov, --height and --pitch, or record at a higher frame rate."
         )
     if error > _WEAK_ABOVE * constant:
-        lines.append("Warning: that is little better than the constant guess. Record more laps, driven the same way.")
+        lines.append(
+            "Warning: that is little better than the constant guess. Record more laps, driven the same way, and some "
+            "recoveries from the lane's edges."
+        )
     elif about["samples"] < _SHORT_SAMPLES and not about["continued_from"]:
         lines.append("Warning: this is a short log. A few minutes of driving make a safer model.")
     return lines
