@@ -15,9 +15,7 @@ SPEED = "speed"
 
 
 def flight(
-    names: Annotated[
-        list[str] | None, typer.Option("--row", metavar="NAME", help="Run only this row. May be repeated.")
-    ] = None,
+    names: options.Rows = None,
     method: Annotated[
         str | None, typer.Option(metavar="MODULE:CLASS", help="Fly your own pilot in the rows that need no intent.")
     ] = None,

@@ -1,20 +1,17 @@
 """Running rows of the flight benchmark, and the figures that span them."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import retrail
 from retrail.bench.flight.rows import HOUSE, ROWS, Figures, GoalRow, RoamingRow, Row, Setting
 from retrail.bench.policies import is_own_policy, policy_class, policy_fingerprint
-from retrail.bench.sweep import Record, sweep
+from retrail.bench.sweep import REPORTED_SEEDS, Record, fingerprint, sweep
 from retrail.flight import models
 from retrail.route.matcher import default_matcher
-from retrail.sim.buildings import TEST_SEEDS, TUNING_SEEDS
+from retrail.sim.buildings import TUNING_SEEDS
 
-REPORTED_SEEDS = TEST_SEEDS[1000:]  # the first ones are the demo's and the sim: link's, and have been looked at
 _RIVALS = {"colour": "regression-colour", "depth": "regression-depth", "table1-cheating": "table1-regression"}
 
 
@@ -51,13 +48,10 @@ def over_regression(figures: dict[str, Figures]) -> dict[str, float]:
 
 def _fingerprint(row: Row, setting: Setting) -> str:
     """Of the code and networks that a trial runs, so that only flights of this very pilot are resumed."""
-    package, who = Path(retrail.__file__).parent, getattr(row, "who", "pilot")
-    folders = ["core", "flight", "drive", "sim", "sim/flight", "bench/flight", *["route"] * isinstance(row, GoalRow)]
-    files = [source for folder in folders for source in sorted((package / folder).glob("*.py"))]
+    who, by_route = getattr(row, "who", "pilot"), isinstance(row, GoalRow)
+    folders = ["core", "flight", "drive", "sim", "sim/flight", "bench/flight", *["route"] * by_route]
     names = [models.GATE_ENCODER, models.CONTROLLER, *(models.SENSES if who == "pilot" else [who])]
-    files += [path for name in names if (path := models.file_of(name, setting.weights)).exists()]
-    files += [default_matcher().path] * isinstance(row, GoalRow)
-    digest = hashlib.sha256(f"{setting.cap_m} {is_own_policy(who) and policy_fingerprint(who)}".encode())
-    for file in files:
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:10]
+    files = [path for name in names if (path := models.file_of(name, setting.weights)).exists()]
+    files += [default_matcher().path] * by_route
+    facts = setting.cap_m, is_own_policy(who) and policy_fingerprint(who)
+    return fingerprint([f"{folder}/*.py" for folder in folders], files, facts)

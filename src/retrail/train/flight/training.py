@@ -92,7 +92,7 @@ class Workshop:
         """The paper's own experiment: ResNet-18 gives either the latent of the expert's gate, or its steering."""
         if not self._lacks("table1-regression"):
             return
-        shards, steps = self._anywhere()[:SHARDS_FOR_TABLE_1], self._scaled(TABLE_1_STEPS)
+        shards, steps = self._anywhere(SHARDS_FOR_TABLE_1), self._scaled(TABLE_1_STEPS)
         pictures, about = shelf.load(shards, "colour"), self._about(steps, shards)
         gates = self._expert_gates(pictures)
         encode = models.GateVae(self.folder if not self._lacks(models.GATE_ENCODER) else None).encode
@@ -129,7 +129,7 @@ class Workshop:
         encoders.export(network, self.folder, sense, about)
 
     def _shards_of(self, sense: str, flown: bool = True) -> list[Path]:
-        shards = self._anywhere()[: SHARDS_FOR_DEPTH if sense == "depth" else None]
+        shards = self._anywhere(SHARDS_FOR_DEPTH if sense == "depth" else SHARDS_ANYWHERE)
         if sense == "colour":
             shards += self._shelved("bare", SHARDS_BARE, lambda rng: _pictures(bare_sites(rng), anywhere, rng))
         if not flown:
@@ -141,7 +141,7 @@ class Workshop:
             "cluttered", SHARDS_CLUTTERED, lambda rng: _pictures(training_sites(rng, True), before_furniture, rng)
         )
 
-    def _anywhere(self, count: int = SHARDS_ANYWHERE) -> list[Path]:
+    def _anywhere(self, count: int) -> list[Path]:
         return self._shelved("anywhere", count, lambda rng: _pictures(training_sites(rng), anywhere, rng))
 
     def _shelved(
