@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from cockpit_rig import running_cockpit, until
@@ -13,9 +14,9 @@ from flights import flown, hall, launch
 from footage import run_cli
 from PIL import Image
 
-from retrail import BadInput, Command, Status, open_recording, teach
+from retrail import BadInput, Command, Limits, Status, Step, open_recording, teach
 from retrail.cli import flight_demo, fly
-from retrail.drive import Guards, Robot
+from retrail.drive import Guards, Robot, route_flight
 from retrail.drive.cockpit import Session, Shelf
 from retrail.sim.link import SimLink, open_sim
 
@@ -46,6 +47,18 @@ def test_a_route_recorded_by_the_simulated_drone_is_repeated_and_homed(capsys, t
     for way in ((), ("--home",)):
         code, result = flight(capsys, "--link", SIM, "--route", route, "--speed", 1, *way)
         assert (code, result["outcome"]) == (0, "arrived") and 3 < result["distance_m"] < 7
+
+
+@pytest.mark.parametrize(
+    ("radius_m", "boxes", "words"), [(1.5, [], "--radius"), (9, [((2, 0, 0.8), (0.2, 3, 1))], "way")]
+)
+def test_a_docking_route_keeps_to_the_radius_and_clear_of_what_hangs(monkeypatch, radius_m, boxes, words):
+    drone, pilot = launch(hall(boxes=boxes), depth=True, drift=0.0, pilot={"limits": Limits(radius_m=radius_m)})
+    docker = SimpleNamespace(step=lambda *_: Step(Command(0.4), Status.DRIVING, reason="Docking."))
+    monkeypatch.setattr(route_flight, "RoutePilot", lambda *_, **__: docker)
+    steps, trail = flown(drone, route_flight.RouteFlight(None, pilot), 7)
+    assert steps[-1].status is Status.BLOCKED and words in steps[-1].reason
+    assert 1 < trail[-1, 0] < min(radius_m, 1.7) and not drone.touched
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,8 @@ FASTEST = 1.5  # m/s; faster, one frame shares too little with the taught view
 class RouteFlight:
     """Repeats `route`, or with `home` returns along it, flying round whatever is in the way.
 
-    The route pilot keeps the controls only to search, to glance at a taught view, and to dock.
+    The route pilot keeps the controls only to search, to glance at a taught view, and to dock, and the flight
+    pilot's limits hold then too.
     """
 
     def __init__(self, route: Route, flight: FlightPilot, home: bool = False, *, to: str | None = None) -> None:
@@ -40,6 +41,8 @@ class RouteFlight:
         forbidden = flown.reason == OUT_OF_LIMITS or (flown.status is Status.LOST and followed.command.vx != 0)
         if forbidden or (ahead is not None and flown.status is not Status.ARRIVED):
             step = replace(flown, progress=followed.progress, mark=followed.mark)
+        elif followed.command.vx > 0 and (objection := self.flight.objection(followed.command.vx)):
+            step = replace(followed, command=STOP, status=Status.BLOCKED, reason=objection)
         self._command = step.command
         return step
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 PIXEL_M, PIXELS_PER_NODE, SIDE = 0.04, 3, 39  # a square of nodes, with the drone a little behind its middle
 NODE_M, BEHIND = PIXEL_M * PIXELS_PER_NODE, 11
-WARINESS = 4.0
+WARINESS, STRAYING = 4.0, 4.0
 _NODES = NODE_M * (np.arange(SIDE)[:, None] - BEHIND + 1j * (np.arange(SIDE) - SIDE // 2)).ravel()
 _START = BEHIND * SIDE + SIDE // 2
 _CORNER = _NODES[0] - PIXEL_M * (1 + 1j)
@@ -33,7 +33,7 @@ def detour(
     """
     axis = np.exp(1j * np.angle(line[-1]))
     line, clearance_m = line / axis, _distances_m(obstacles / axis)
-    costs = 1 + 1.5 * _distances_m(line).clip(0, 2) + 12 * np.maximum(1 - clearance_m / (radius_m + 0.6), 0) ** 2
+    costs = 1 + STRAYING * _distances_m(line).clip(0, 2) + 12 * np.maximum(1 - clearance_m / (radius_m + 0.6), 0) ** 2
     costs += 40 * np.maximum(1 - clearance_m / (radius_m + 0.06), 0)
     costs += WARINESS * np.maximum(1 - _distances_m(suspects / axis) / (radius_m + 0.25), 0)
     costs *= np.where(_distances_m(before / axis) < 0.2, 0.7, 1)

@@ -2,8 +2,8 @@
 
 import cmath
 
-from retrail.flight.intent import Wish
 from retrail.flight.reckoning import Reckoner
+from retrail.flight.wish import Wish
 
 ENOUGH_M, MOST_LOST_M = 0.4, 1.2
 

@@ -16,18 +16,20 @@ from retrail.core.pilot import clamp
 from retrail.flight.detours import detour
 from retrail.flight.gate import PIVOT_BEARING, Gate
 from retrail.flight.headway import Headway
-from retrail.flight.intent import PASSED_M, Wish
 from retrail.flight.limits import Limits
 from retrail.flight.reckoning import LAG_S, Reckoner
+from retrail.flight.sightings import FAINT, FIRM, SUSPECTED
 from retrail.flight.surroundings import Surroundings
 from retrail.flight.view import BEARINGS
+from retrail.flight.wish import PASSED_M, Wish
 
 MARGINS_M = np.array([0.09, 0.27])  # beyond the drone's radius: that it needs, and that it would like
 STANDOFF_M, BRAKING = 0.25, 1.8  # m/s²
 AIM_NODES, ASTRAY = 8, 0.7  # how much of a detour sets the bearing, and how far from that the gate may be
-PATIENCE_S, BOLD_M = 0.8, 0.7
+PATIENCE_S, BOLD_M, OPEN_M = 0.8, 0.7, 0.9
 CIRCLE_S, GIVE_UP_S = 4.0, 10.0  # with no headway, until turning is called blocked, and until a way is called shut
-TOO_NEAR_M, RETREAT_M = (0.2, 0.45), 0.6  # beyond the radius, for a short hover and for a long one, which drifts
+TOO_NEAR_M = 0.2, 0.45  # beyond the radius, for a short hover and for a long one, which drifts
+RETREAT_AFTER_S, RETREAT_M = 2.5, 0.6
 LEVEL_M = 0.12  # a correction of height this small stays within the layer that is known to be free
 HIGHEST_GATE_M = 0.6  # above or below the drone; the controller has seen few beyond
 CURIOSITY = 3.0
@@ -83,8 +85,11 @@ class Imagination:
         self._headway.watch(reckoner, wish)
         visible = (covered.min(initial=1) + 0.12 < FAN) & (covered.max(initial=-1) - 0.12 > FAN)
         wish = None if reckoner.flown_m < self._retreat_until_m else wish
-        bold = reckoner.flown_m < self._bold_until_m
-        free_m, roomy_m = self._surroundings.free_m(_DIRECTIONS, self._radii_m, wary=wish is None or not bold)
+        free_m, roomy_m = self._surroundings.free_m(_DIRECTIONS, self._radii_m, SUSPECTED if wish else FAINT)
+        if wish and reckoner.flown_m < self._bold_until_m:
+            # A suspicion with something firm close behind it is most often that thing, misjudged.
+            (hoped_m,) = self._surroundings.free_m(_DIRECTIONS, self._radii_m[:1], FIRM)
+            free_m = np.where(hoped_m > OPEN_M, hoped_m, free_m)
         if self._limits.radius_m < math.inf:
             free_m = np.minimum(free_m, self._limits.to_fence_m(reckoner.at, _DIRECTIONS * reckoner.heading))
         free_m[~visible] = np.minimum(free_m[~visible], UNSEEN_M)
@@ -120,7 +125,7 @@ class Imagination:
     def _following(self, fan: _Fan, wish: Wish) -> int | Choice:
         """The direction nearest to the detour's, or else a turn on the spot."""
         at, heading = self._reckoner.at, self._reckoner.heading
-        points, firm = self._surroundings.points, self._surroundings.firm
+        points, firm = self._surroundings.points, self._surroundings.grades == FIRM
         way = detour(wish.line, points[firm], points[~firm], self._radius_m, (self._way - at) / heading)
         self._way, bearing = way * heading + at, cmath.phase(way[:AIM_NODES].mean())
         shut = self._headway.stalled_s > GIVE_UP_S  # then it waits, well clear, for the line itself to open
@@ -130,7 +135,7 @@ class Imagination:
         self._held_s = 0.0 if usable.any() else self._held_s + self._reckoner.elapsed_s
         if self._held_s > PATIENCE_S and wish.left_m > BOLD_M and not shut:  # creep up to what is only suspected
             self._bold_until_m = self._reckoner.flown_m + BOLD_M
-        if self._held_s > PATIENCE_S and np.abs(points[firm]).min(initial=9) < self._radius_m + TOO_NEAR_M[shut]:
+        if self._held_s > RETREAT_AFTER_S and np.abs(points[firm]).min(initial=9) < self._radius_m + TOO_NEAR_M[shut]:
             self._retreat_until_m, self._held_s = self._reckoner.flown_m + RETREAT_M, 0.0
         if usable.any():
             scores = 0.6 * np.minimum(fan.free_m, 1.5) + 0.7 * np.minimum(fan.roomy_m, 1.2) - 2 * astray

@@ -14,10 +14,12 @@ from retrail.flight import models
 from retrail.flight.eyes import Eyes, Trouble
 from retrail.flight.gate import OPENING_SHADE, Gate
 from retrail.flight.imagination import Imagination, Motion
-from retrail.flight.intent import Heading, Intent, Itinerary, plan_of, understood
+from retrail.flight.intent import Heading, Intent, plan_of, understood
+from retrail.flight.itinerary import Errand
 from retrail.flight.limits import Limits
 from retrail.flight.models import Scan
 from retrail.flight.reckoning import Reckoner
+from retrail.flight.sightings import FIRM
 from retrail.flight.surroundings import Surroundings
 
 FASTEST, FASTEST_TURN = 1.8, 2.0  # m/s and rad/s; the encoders see too little far ahead for more
@@ -26,7 +28,11 @@ MOST_STALE_FRAMES = 2
 NO_WAY = "No way is free. Turning to look for one."
 STALE = "The frames' times stand still, or are 2 s or more apart. Give several a second, each with its time."
 OUT_OF_LIMITS = "The drone is outside its limits of height. Bring it to the height that it is to fly at."
-HEIGHT_LEEWAY_M = 0.2
+AT_FENCE = "The drone is at its limit of distance from the start. Raise --radius to let it go on."
+IN_THE_WAY = "Something is in the way at the drone's height."
+HEIGHT_LEEWAY_M, NEAR_FENCE_M = 0.2, 0.7
+STOPPING_S = 0.6
+_AHEAD = np.ones(1, np.complex64)
 _SHADE_COLOURS = np.array([(24, 27, 34), (60, 95, 150), (255, 140, 40)])  # of the background, the opening and the bars
 
 
@@ -75,7 +81,7 @@ class FlightPilot:
         self._surroundings = Surroundings(self.reckoner, self.camera.forward_m)
         self._imagination = Imagination(self.reckoner, self._surroundings, self.vehicle.radius_m, self.limits)
         self._altitude_m, self._command, self._stale_frames, self._lost_turn = self._height_m, STOP, -1, 0.0
-        self._plan: Heading | Itinerary | None = None
+        self._plan: Heading | Errand | None = None
         self._intent_is_new = True
         self.gate: Gate | None = None  # as last imagined
         self.latent: np.ndarray | None = None  # of that gate, and all that the controller was given
@@ -110,6 +116,17 @@ class FlightPilot:
         latent = self._vae.encode(0 * Gate(1, 0, 0, 0).picture()) if self.latent is None else self.latent
         return belief_picture(self._vae.decode(latent))
 
+    def objection(self, speed: float) -> str:
+        """Why another pilot may not fly this drone straight ahead at `speed` now, or ""."""
+        needed_m = speed * (STOPPING_S + self.reckoner.period_s)
+        if self._to_fence_m() < needed_m + 0.1:
+            return AT_FENCE
+        free_m = self._surroundings.free_m(_AHEAD, np.array([self.vehicle.radius_m]), FIRM).item()
+        return IN_THE_WAY if free_m < min(needed_m, 0.25) else ""
+
+    def _to_fence_m(self) -> float:
+        return self.limits.to_fence_m(self.reckoner.at, _AHEAD * self.reckoner.heading).item()
+
     def _look(self, frame: Frame) -> Scan | Trouble:
         return self._eyes.scan(frame, self.reckoner.altitude_m)
 
@@ -134,7 +151,8 @@ class FlightPilot:
         choice = self._imagination.choose(scan.seen, wish, altitude_m, self._speed)
         command = self._fly_at(choice.gate)
         if choice.motion is Motion.BLOCKED:
-            return Step(Command(yaw_rate=command.yaw_rate), Status.BLOCKED, reason=NO_WAY)
+            reason = AT_FENCE if self._to_fence_m() < NEAR_FENCE_M else NO_WAY
+            return Step(Command(yaw_rate=command.yaw_rate), Status.BLOCKED, reason=reason)
         if choice.motion is not Motion.FLY:
             command = Command(vz=command.vz if choice.motion is Motion.CLIMB else 0.0, yaw_rate=command.yaw_rate)
         return Step(command, Status.DRIVING)

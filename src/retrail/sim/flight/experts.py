@@ -40,7 +40,7 @@ def gate_for_view(ranges_m: np.ndarray, seen: np.ndarray) -> Gate:
     learner would average a free choice of side into the wall."""
     reckoner = Reckoner(1.0)
     surroundings = Surroundings(reckoner, 0.0)
-    surroundings.see(Scan(ranges_m, ranges_m, seen))
+    surroundings.see(Scan(ranges_m, ranges_m, seen), mind_beside=False)
     imagination = Imagination(reckoner, surroundings, RADIUS_M, Limits())
     choice = imagination.choose(seen, None, 1.0, FASTEST)
     return Gate.towards(abs(choice.gate.facing), 0.5, 0) if choice.motion is not Motion.FLY else choice.gate
