@@ -54,9 +54,9 @@ def csv_log(folder):
 
 
 def spreadsheet_log(folder):
-    rows = [f"2024-05-01 10:00:0{n // 4},{n % 4 * 25};{n}.jpg;0,3;{n - 3},5" for n in range(6)]
+    rows = [f"2024-05-01 10:00:0{n // 4},{n % 4 * 25};{n}.jpg;1.{n}00;{n - 3},5" for n in range(6)]
     pictures(folder, [f"{n}.jpg" for n in range(6)])
-    return written(folder / "log.csv", "\n".join(["Lap 1", "Time;Image;Speed (m/s);Yaw rate (deg/s)", *rows]))
+    return written(folder / "log.csv", "\n".join(["Lap 1", "Time;Image;Speed;Yaw rate (deg/s)", ";;mm/s", *rows]))
 
 
 def udacity_log(folder):

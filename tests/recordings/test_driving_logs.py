@@ -67,6 +67,7 @@ def test_a_csv_log_reads_the_same_however_it_was_saved(tmp_path, text):
     ("text", "cause"),
     [
         (CLEAN.replace("0.3,-1.125", "0,3,-1,125"), "line 3 has 5 cells.*decimal"),
+        ("v,w,image\n0,3,0,5,img/0.jpg", "line 2 has 5 cells.*decimal"),
         (with_header("image,cmd_angular,odom_angular"), "line 1.*could each be the turn"),
         (with_header("image,a,b"), "line 1: no column is the turn.*--column"),
         (CLEAN[CLEAN.index("\n") + 1 :], "line 1: no column is the turn"),

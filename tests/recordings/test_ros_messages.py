@@ -149,3 +149,5 @@ def test_a_twist_on_the_wire_is_six_doubles(messages):
     )
     with pytest.raises(BadInput, match="not a ROS"):
         messages.decode(wire[:20], ros.TWIST)
+    with pytest.raises(BadInput, match="not a ROS"):
+        messages.decode(wire, "own_msgs/msg/Twist")

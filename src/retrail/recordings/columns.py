@@ -77,7 +77,7 @@ def find_columns(path: Path, header: Row | None, units: list[str], first: Row, n
             continue
         matches = _matches(names, role, named)
         if role == "image" and role not in named:
-            matches = [place for place, cell in enumerate(first.cells) if names_picture(cell)] or matches
+            matches = [place for place, cell in enumerate(first.cells[: len(names)]) if names_picture(cell)] or matches
         if role == "speed" and role not in named and "turn" in places:  # the one that is in the turn's kind of unit
             stick = _unit(words(names[places["turn"]])) is TurnUnit.STICK
             matches = [place for place in matches if ("throttle" in words(names[place])) == stick] or matches

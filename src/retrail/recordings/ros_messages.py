@@ -84,7 +84,7 @@ class Messages:
     def decode(self, data: bytes | memoryview, type_name: str) -> Any:
         try:
             return (self.store.deserialize_ros1 if self.version == 1 else self.store.deserialize_cdr)(data, type_name)
-        except (SerdeError, AssertionError, ValueError, IndexError) as error:
+        except (SerdeError, AssertionError, ValueError, LookupError) as error:
             raise BadInput(f"A message is not a ROS {self.version} {type_name}. Check what publishes it.") from error
 
     def encode(self, message: Any) -> bytes:
