@@ -171,3 +171,11 @@ def test_a_failed_video_leaves_the_old_file_and_nothing_else(tmp_path):
         add(CLIP[0])
         raise KeyboardInterrupt
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("a.mp4", b"old")]
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    whole = encode_video(tmp_path / "a.mp4", CLIP[:3]).read_bytes()
+    assert b"VideoHandler" in whole
+    (tmp_path / "a.mp4").write_bytes(whole.replace(b"VideoHandler", b"Vid\xe9oHandler"))
+
+    assert len(list(open_recording(tmp_path / "a.mp4"))) == 3

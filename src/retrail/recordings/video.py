@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -55,11 +56,13 @@ class Video(Recording):
             self._index_of = {tick: index for index, tick in enumerate(known)} if in_order else {}
 
     def _open(self) -> InputContainer:
-        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+        allowed = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+        options: dict[str, Any] = {"options": _DECODER_LIMITS, "container_options": allowed}
         try:
-            return av.open(
-                f"file:{self.path}", options=_DECODER_LIMITS, container_options=options, metadata_errors="replace"
-            )
+            try:
+                return av.open(f"file:{self.path}", "r", **options)
+            except UnicodeDecodeError:  # a tag that is not UTF-8; newer PyAV does not mind, and has no such option
+                return av.open(f"file:{self.path}", "r", **options | {"metadata_errors": "replace"})
         except av.FFmpegError as error:
             with self.path.open("rb") as file:
                 is_mp4 = file.read(8)[4:] == b"ftyp"
