@@ -8,7 +8,7 @@ cd "$scratch"
 
 "${PYTHON:-python3}" -m venv venv
 venv/bin/pip wheel --quiet --no-deps "$checkout"
-venv/bin/pip install --quiet retrail-*.whl
+venv/bin/pip install --quiet --no-compile retrail-*.whl
 
 retrail() { venv/bin/retrail "$@"; }
 retrail demo
