@@ -20,6 +20,7 @@ SAME_PLACE_M = 2.5
 CLEAR_LEAD = 1.25
 # How strong a guess must be: where the robot was expected, anywhere at first sight, and as the best of a full turn.
 AS_EXPECTED, AT_FIRST_SIGHT, AFTER_LOOKING_ROUND = 9.0, 14.0, 9.0
+AS_RECKONED, OVERRULING = 7.0, 13.0  # where odometry agrees with it, and where it does not
 UNTURNED = 0.1
 
 
@@ -38,11 +39,24 @@ class Guess:
         return sum(sorted(self.overlaps.values())[-2:]) / 2
 
 
+@dataclass
+class Reckoned:
+    """Where odometry that has not broken puts the robot."""
+
+    pose: np.ndarray
+    within_m: float
+
+    def allows(self, pose: np.ndarray, driven_m: float = 0.0) -> bool:
+        """`driven_m` is the length of route between the two poses, over which the route's own odometry drifts."""
+        x, y, turn = between(self.pose, pose).tolist()
+        return math.hypot(x, y) < self.within_m + 0.15 * driven_m and abs(turn) < 0.35 + 0.02 * driven_m
+
+
 class Finder:
     """`expected` is how far along the course the robot should be: at its start, or where it was last sure."""
 
-    def __init__(self, course: Course, memory: Memory, expected: float) -> None:
-        self._course, self._memory, self._expected = course, memory, expected
+    def __init__(self, course: Course, memory: Memory, expected: float, reckoned: Reckoned | None = None) -> None:
+        self._course, self._memory, self._expected, self._reckoned = course, memory, expected, reckoned
         by_distance = np.abs(course.along - expected).argsort(kind="stable")
         _, firsts = np.unique(course.keys[by_distance], return_index=True)  # of a key's laps, the nearest
         self._stops = by_distance[np.sort(firsts)]
@@ -60,9 +74,9 @@ class Finder:
 
     def look(self, live: Sighting, motion: Motion) -> None:
         if motion.broken:
-            self._guesses.clear()
-        for guess in self._guesses:
-            guess.pose = compose(guess.pose, motion.move)
+            self._guesses, self._reckoned = [], None
+        for belief in [*self._guesses, self._reckoned] if self._reckoned else self._guesses:
+            belief.pose = compose(belief.pose, motion.move)
         self._frames, self._turned = self._frames + 1, self._turned + abs(motion.move[2])
         stops = self._candidates(live)
         pairings = [Pairing(self._memory.sighting(int(self._course.keys[stop]))) for stop in stops]
@@ -109,6 +123,8 @@ class Finder:
     def verdict(self, looked_round: bool) -> Guess | None:
         """The place to set off from, once the evidence is good enough."""
         sound = [guess for guess in self._guesses if guess.nearest_m < FARTHEST_M and len(guess.overlaps) >= 2]
+        if reckoned := self._reckoned:
+            sound = [guess for guess in sound if self._squares_with(reckoned, guess)]
         if not sound:
             return None
         strongest = max(guess.strength for guess in sound)
@@ -118,6 +134,8 @@ class Finder:
         strength = first.strength + self._memory.ease
         # Turning round gives a look-alike many chances, so only the first view has the benefit of the doubt.
         enough = AS_EXPECTED if self._turned < UNTURNED else AT_FIRST_SIGHT
+        if reckoned and reckoned.allows(first.pose) and strength >= AS_RECKONED:
+            return first
         if self._from_expected(first) <= EXPECTED_WITHIN_M and strength >= enough:
             return first
         if not self.indexed or self._frames < 10:
@@ -126,6 +144,13 @@ class Finder:
             return first if strength >= AFTER_LOOKING_ROUND else None
         rivals = [g for g in equals if abs(self._course.along[g.stop] - self._course.along[first.stop]) > SAME_PLACE_M]
         return first if strength >= AT_FIRST_SIGHT and not rivals else None
+
+    def _squares_with(self, reckoned: Reckoned, guess: Guess) -> bool:
+        """Only a strong match overrules odometry, and none that merely shows another pass through the same place."""
+        strong, apart_m = guess.strength + self._memory.ease >= OVERRULING, self._from_expected(guess)
+        if apart_m > 2 * SAME_PLACE_M:
+            return strong and not reckoned.allows(guess.pose, apart_m)
+        return strong or reckoned.allows(guess.pose)
 
     def _from_expected(self, guess: Guess) -> float:
         return abs(float(self._course.along[guess.stop]) - self._expected)

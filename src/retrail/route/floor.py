@@ -29,17 +29,15 @@ class FreeFloor:
     errors: np.ndarray  # as shares of the ranges
     sunken: np.ndarray  # (ROWS, bearings): the chance that what is seen there lies below the floor
 
-    def discounted(self, taught: Relation | None, earlier: Relation | None) -> "FreeFloor":
-        """With no taught view a drop looks much like a rug, and with no parallax either, just like one.
+    def discounted(self, earlier: Relation | None) -> "FreeFloor":
+        """With no taught view of it, a drop looks much like a rug, and with no parallax either, just like one.
 
-        So halve the odds of a drop, and of each ending well short of the farthest likely one.
+        So halve the odds of each ending well short of the farthest likely one, and without parallax see no drop.
         """
-        if taught and taught.plausible:
-            return self
         farthest_m = np.where(self.chances > 0.15, self.ranges_m, 0).max(axis=0)
         chances = np.where(self.ranges_m < 0.75 * farthest_m, self.chances / 2, self.chances)
         parallax = earlier is not None and math.hypot(*earlier.pose[:2]) > 0.04
-        sunken = np.minimum(self.sunken / (2 - self.sunken), 1 if parallax else SUNKEN)
+        sunken = self.sunken if parallax else np.minimum(self.sunken, SUNKEN)
         return FreeFloor(chances / chances.sum(axis=0), self.ranges_m, self.errors, sunken)
 
     def nearest(self, chance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -49,6 +47,13 @@ class FreeFloor:
         ranges_m = self.ranges_m[chosen, bearings]
         nearby = np.abs(self.ranges_m - ranges_m) < 0.2 * ranges_m
         return ranges_m, self.errors[chosen, bearings], (self.chances * nearby).sum(axis=0)
+
+
+def shows_same_floor(live: Sighting, taught: Relation | None) -> bool:
+    """A view from a phone's height may match well, and yet show none of the floor that a robot is about to cross."""
+    if taught is None or not taught.plausible:
+        return False
+    return bool(taught.other.viewer.nearest_floor_m - taught.pose[0] < live.viewer.nearest_floor_m + 1.0)
 
 
 def floor_inputs(live: Sighting, taught: Relation | None, earlier: Relation | None) -> dict[str, np.ndarray]:

@@ -8,10 +8,12 @@ import numpy as np
 
 from retrail.core.frame import Frame
 from retrail.core.geometry import between, compose, rotation, to_body, to_world
+from retrail.core.pictures import resize
 from retrail.core.pilot import Command
 from retrail.route.course import Course
 from retrail.route.dynamics import Actuation, Dynamics
-from retrail.route.finder import AS_EXPECTED, Finder
+from retrail.route.finder import AS_EXPECTED, Finder, Reckoned
+from retrail.route.floor import shows_same_floor
 from retrail.route.matcher import Pairing
 from retrail.route.memory import Memory
 from retrail.route.obstacles import Obstacles
@@ -24,8 +26,10 @@ from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
 
 STALLED_M = 0.35
+RECOGNISED = 3.0  # the strength at which a vague match still shows that this is the place
 # A picture taken within all of these metres, radians and seconds of the last look shows little that is new.
 COAST_WARILY, COAST_FREELY = (0.075, 0.075, 0.15), (0.135, 0.13, 0.25)
+THUMBNAIL, JOLT = (4, 3), 0.15  # its size, and the change in it, as a share of the brightness, that calls for a look
 LAST_STRETCH_M, PREPARED_AHEAD_M = 1.2, 0.9
 
 
@@ -63,6 +67,7 @@ class Outlook:
     way: Way
     left_m: float  # to the next sharp corner, or to the goal
     last_leg: bool
+    may_drop: bool  # there is some sign of a drop on the line
     clearance_at: Callable[[np.ndarray], np.ndarray]
 
 
@@ -83,13 +88,17 @@ class Navigator:
         self.time_s = self._looked_s = -math.inf  # of the newest frame, and of the last that was looked at
         self._coasted, self._coasted_errors = np.zeros((2, 3))  # the move since the last look
         self._sure, self._open_road, self._prepared = False, False, 0
+        self._thumbnail = np.zeros((*THUMBNAIL[::-1], 3), np.float32)
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
         self._unmapped, self._stalled_m, self._stretch_m = 1.0, 0.0, np.zeros(2)
         assert camera.fov_deg is not None and route.camera.fov_deg is not None
         self.widest_turn = 0.33 * min(math.radians(camera.fov_deg + route.camera.fov_deg), 2 * memory.span)
 
     def search(self) -> Finder:
-        self.finder, self.matched_key = self.finder or Finder(self.course, self.memory, self.tracker.along), None
+        if self.finder is None:
+            tracker, sound = self.tracker, not self.doubt.alarming and self.confirmations > 0
+            reckoned = Reckoned(tracker.pose.copy(), 0.6 + 2 * tracker.error_m) if sound else None
+            self.finder, self.matched_key = Finder(self.course, self.memory, tracker.along, reckoned), None
         return self.finder
 
     def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float]) -> None:
@@ -109,13 +118,19 @@ class Navigator:
         most_m, most_turn, most_s = COAST_FREELY if self._open_road or waiting else COAST_WARILY
         soon = before_s < frame.time_s < self._looked_s + most_s and abs(move[0]) < most_m and abs(move[2]) < most_turn
         under_way = steady and self._sure and self.tracker.along < self.course.length - LAST_STRETCH_M
-        if soon and (under_way or waiting):
+        if not self._jolted(frame.image) and soon and (under_way or waiting):
             self._coasted, self._coasted_errors = move, errors
             self._prepare()
             return False
         self._coasted, self._coasted_errors = np.zeros((2, 3))
         self._looked_s, self._sure = frame.time_s, self._look(frame, move, errors)
         return True
+
+    def _jolted(self, image: np.ndarray) -> bool:
+        """Whether the picture is far from the one before, as when something comes close or the robot is picked up."""
+        stride = max(image.shape[1] // 40, 1)
+        before, self._thumbnail = self._thumbnail, resize(image[::stride, ::stride], *THUMBNAIL).astype(np.float32)
+        return bool(np.abs(self._thumbnail - before).sum() > JOLT * before.sum())
 
     def _prepare(self) -> None:
         """Encode a taught view that will soon be wanted, now that there is time to spare."""
@@ -146,18 +161,15 @@ class Navigator:
         self.dynamics.learn(anchor[0].other if anchor else None, step)
         motion = self.odometer.correct(live, step, unit)
         self.turned += abs(motion.move[2])
+        self.tracker.advance(motion)
         self._map(live, motion, relations[-1] if taught else None, step)
         self._feel(move[0], motion.move[0], step is not None and step.firm)
-        self.tracker.advance(motion)
         if motion.broken and not self.doubt.broken:
             # Turning past a blank wall breaks the odometry every time, so stopping for it would never get further.
             self.doubt.broken, self.doubt.grace_m = True, 0.25 * (abs(move[0]) < 0.01 < abs(move[2]))
         if self.finder:
             self.finder.look(live, motion)
             return False
-        compared = bool(taught) and relations[-1].plausible
-        if self._unmapped == 0 and not (compared or self._open_road or self.doubt.alarming):
-            self._recall_floor(live)
         self.fruitless_turn += abs(motion.move[2])
         if abs(self.tracker.along - self._got_to) > 0.75:
             self.fruitless_turn, self._got_to = 0.0, self.tracker.along
@@ -165,7 +177,8 @@ class Navigator:
         credible = stop is not None and (
             not self.doubt.alarming or relations[-1].strength + self.memory.ease >= AS_EXPECTED
         )
-        if stop is not None and credible and self.tracker.correct(stop, relations[-1], unit):
+        fits = stop is not None and credible and self.tracker.correct(stop, relations[-1], unit)
+        if stop is not None and fits and not relations[-1].vague:
             self.doubt, self.matched_key = Doubt(), int(self.course.keys[stop])
             self.confirmations += 1
             return relations[-1].convincing and motion.seen
@@ -176,7 +189,9 @@ class Navigator:
         self.doubt.unmatched_m += driven_m * (stop is not None)
         if stop is not None:
             self.doubt.best_overlap = max(self.doubt.best_overlap, relations[-1].overlap)
-        return stop is None and step is not None and step.firm and not self.doubt.alarming
+        if fits and relations[-1].strength > RECOGNISED:  # a glance would show no more than this
+            self.doubt.unmatched_m, self.doubt.excused_m = 0.0, self.doubt.driven_m
+        return (stop is None or fits) and step is not None and step.firm and not self.doubt.alarming
 
     def _steady_tilt(self, live: Sighting) -> None:
         """A robot's camera is bolted on, so the mean of the matcher's estimates is better than any one."""
@@ -199,9 +214,12 @@ class Navigator:
         moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
         self._unmapped += max(moved, self.dynamics.period_s / 0.3)
         if self._unmapped >= 0.8:
-            floor = self.memory.matcher.free_floor(live, taught, earlier).discounted(taught, earlier)
+            floor, compared = self.memory.matcher.free_floor(live, taught, earlier), shows_same_floor(live, taught)
+            floor = floor if compared else floor.discounted(earlier)
             self.obstacles.add(live, floor, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
             self._unmapped = 0.0
+            if not (compared or self._open_road or self.finder or self.doubt.alarming):
+                self._recall_floor(live)
 
     def _recall_floor(self, live: Sighting) -> None:
         """Clear the nearest suspect floor on the line, if it looks as it did when it was driven over."""
@@ -212,10 +230,11 @@ class Navigator:
 
         stations = tracker.along + np.arange(0, HORIZON_M, 0.05) * tracker.scale
         line = mapped(self.course.points(stations)[0])
-        if (suspect := obstacles.suspect_at(line)).any():
-            first = suspect.argmax()
+        low, drop = obstacles.suspect_at(line)
+        if (low | drop).any():
+            first, unit = (low | drop).argmax(), self.dynamics.metres_per_seen
             trusted = bool(obstacles.trusted_at(line[max(first - 3, 0)]))
-            sound = floor_as_taught(live, self.dynamics.metres_per_seen, self.memory, tracker, stations[first], trusted)
+            sound = floor_as_taught(live, unit, self.memory, tracker, stations[first], trusted, bool(drop.any()))
             if len(sound):
                 obstacles.trust(mapped(sound))
 
@@ -238,7 +257,8 @@ class Navigator:
         way = plan(line[safe], directions[safe] @ rotation(pose[2]), clearance_at, self._radius_m)
         way = replace(way, blocked=True) if len(drops) else way
         self._open_road = way.narrowest_m > self._radius_m + 0.15 and not self.obstacles.hinted_at(mapped_line)
-        return Outlook(line, way, left_m, tracker.leg_end == self.course.length, clearance_at)
+        may_drop = len(drops) > 0 or self.obstacles.drop_hinted_at(mapped_line)
+        return Outlook(line, way, left_m, tracker.leg_end == self.course.length, may_drop, clearance_at)
 
     def _pending(self) -> np.ndarray:
         """The move since the last look, and what the commands already sent will add to it."""

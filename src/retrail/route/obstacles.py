@@ -15,9 +15,10 @@ FARTHEST_M = 2.8
 HINTED, OCCUPIED, CERTAIN = 0.1, 1.0, 3.0
 TALL, LOW, DROP, TRUSTED = range(4)
 TRUSTED_WITHIN_M = 0.4
+TRUSTED_FADE = 0.45  # of the evidence for a drop, at each look; so only a glaring one overrules trust
 ENDED = 0.4  # the chance at which the free floor is taken to have ended
 DROP_GAIN, DROP_FADE = 2.0, 0.6  # how fast evidence comes and goes
-DROP_MARGIN, NEIGHBOURS = np.ones((7, 7), np.uint8), np.ones((5, 1), np.uint8)
+SPECK, DROP_MARGIN, NEIGHBOURS = (np.ones(shape, np.uint8) for shape in [(3, 3), (9, 9), (5, 1)])
 HIDDEN_BULK = (0.24, 0.25), (0.12, 0.5), (0.0, 1.0)  # things go on behind their fronts: how far, and how likely
 _COARSE = 2  # cells to one sample of a drop's evidence, which is a blurred thing anyway
 _GRID = np.mgrid[:SIDE:_COARSE, :SIDE:_COARSE][::-1].transpose(1, 2, 0) + (_COARSE - 1) / 2
@@ -94,13 +95,15 @@ class Obstacles:
         news = cv2.remap(np.where(excess > 0, DROP_GAIN * excess, DROP_FADE * excess), places, None, cv2.INTER_LINEAR)
         news *= weight * np.clip(FARTHEST_M - np.hypot(around[..., 0], around[..., 1]), 0, 1)
         self._evidence[DROP] += cv2.resize(news, (SIDE, SIDE))
+        self._evidence[DROP] *= 1 - TRUSTED_FADE * self._evidence[TRUSTED]
 
     def _occupied(self) -> np.ndarray:
         return (self._evidence[TALL] + self._evidence[LOW] >= OCCUPIED) | self._drops
 
     def _measure(self) -> None:
-        self._evidence[LOW:TRUSTED] *= 1 - self._evidence[TRUSTED]
-        self._drops = cv2.dilate((self._evidence[DROP] >= OCCUPIED).view(np.uint8), DROP_MARGIN).view(bool)
+        self._evidence[LOW] *= 1 - self._evidence[TRUSTED]
+        sunken = cv2.erode((self._evidence[DROP] >= OCCUPIED).view(np.uint8), SPECK)
+        self._drops = cv2.dilate(sunken, DROP_MARGIN).view(bool)
         free = (~self._occupied()).view(np.uint8)
         self._clearance = (cv2.distanceTransform(free, cv2.DIST_L2, 3) + 1) * np.float32(CELL_M)  # hits were widened
 
@@ -112,18 +115,21 @@ class Obstacles:
         self._measure()
 
     def trust(self, points: np.ndarray) -> None:
-        """The floor round these points is known to be sound, so only something tall can block it."""
+        """The floor round these points is known to be sound, so nothing low blocks it."""
+        before = self._evidence[TRUSTED].copy()
         for row, column in zip(*self._cells(points), strict=True):
             cv2.circle(self._evidence[TRUSTED], (column, row), round(TRUSTED_WITHIN_M / CELL_M), 1, cv2.FILLED)
+        self._evidence[DROP, self._evidence[TRUSTED] > before] = 0
         self._measure()
 
     def trusted_at(self, points: np.ndarray) -> np.ndarray:
         return self._evidence[TRUSTED][self._cells(points)] > 0
 
-    def suspect_at(self, points: np.ndarray) -> np.ndarray:
-        """Whether the floor at each point is well on its way to being taken for something low, or for a drop."""
+    def suspect_at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether the floor at each point is well on its way to being taken for something low, and for a drop."""
         cells = self._cells(points)
-        return (self._evidence[LOW][cells] > OCCUPIED / 2) | (self._evidence[DROP][cells] > OCCUPIED / 2)
+        low, drop = (self._evidence[layer][cells] > OCCUPIED / 3 for layer in (LOW, DROP))
+        return low, drop | self._drops[cells]
 
     def clearance_at(self, points: np.ndarray) -> np.ndarray:
         return self._clearance[self._cells(points)]
@@ -135,6 +141,9 @@ class Obstacles:
 
     def drop_at(self, points: np.ndarray) -> np.ndarray:
         return self._drops[self._cells(points)]
+
+    def drop_hinted_at(self, points: np.ndarray) -> bool:
+        return bool(self._evidence[DROP][self._cells(points)].max() > OCCUPIED / 4)
 
     def _cells(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cells = np.rint(points / CELL_M - self._corner).astype(int).clip(0, SIDE - 1)

@@ -63,6 +63,11 @@ class Relation:
         return self.overlap > 5.5 and self.support > 22 and (self.agreement > 0.65 or self.support > 55)
 
     @property
+    def vague(self) -> bool:
+        """It gives a heading but hardly a position, as when the views share only what is far off."""
+        return bool(self.covariance[0, 0] + self.covariance[1, 1] > 0.8**2)
+
+    @property
     def firm(self) -> bool:
         """Good enough to overrule the wheels."""
         return self.convincing and self.overlap > 13

@@ -18,14 +18,14 @@ from retrail.route.view import CELL
 
 STEP_M, REACH, SLIDE = 0.05, 12, 7  # stations, how many are compared each way, and how far the views may be out
 LANE_M, LANES, SIDESTEP = 0.08, 3, 2  # the same across the line
-SEEN_WITHIN_M, KEYS_WITHIN_M = 3.0, 4.5
+SEEN_WITHIN_M, KEYS_WITHIN_M = 2.5, 6.0
 LEAST_SEEN = 0.45
 NOISE = 0.07  # in the log of a colour; a pattern must be well above this to count
-LEAST_EXPLAINED = 0.8
+LEAST_EXPLAINED = 0.72, 0.82  # to clear something low, and a drop
 
 
 def floor_as_taught(
-    live: Sighting, metres_per_seen: float, memory: Memory, tracker: Tracker, along: float, trusted: bool
+    live: Sighting, metres_per_seen: float, memory: Memory, tracker: Tracker, along: float, trusted: bool, drop: bool
 ) -> np.ndarray:
     """Points of the line, round `along`, where the floor shows the pattern that it was taught with; or none.
 
@@ -40,7 +40,7 @@ def floor_as_taught(
     for stop in _witnesses(memory, tracker, inner[:, LANES], along):
         taught = memory.sighting(int(tracker.course.keys[stop]))
         explained, compared = _explained(now, _laid_flat(taught, to_body(tracker.course.poses[stop], strip)), trusted)
-        if explained > LEAST_EXPLAINED:
+        if explained > LEAST_EXPLAINED[drop]:
             return inner[compared, LANES]
     return np.zeros((0, 2))
 
@@ -65,7 +65,7 @@ def _laid_flat(sighting: Sighting, points: np.ndarray) -> np.ndarray:
     colours[~sighting.viewer.seen] = math.nan
     pixels = (sighting.floor_places(points) + 0.5) * CELL - 0.5
     flat = cv2.remap(colours, pixels, None, cv2.INTER_LINEAR, borderValue=(math.nan,) * 3)
-    flat[np.hypot(points[..., 0], points[..., 1]) > SEEN_WITHIN_M + sighting.viewer.height_m] = math.nan
+    flat[np.hypot(points[..., 0], points[..., 1]) > SEEN_WITHIN_M + 2 * sighting.viewer.height_m] = math.nan
     return flat
 
 

@@ -124,7 +124,7 @@ class Tracker:
         return between(self.course.poses[stop], pose) / (self.scale, self.scale, 1)
 
     def correct(self, stop: int, relation: Relation, metres_per_seen: float) -> bool:
-        """Take in a match with a stop's view. Returns whether it confirmed the pose."""
+        """Take in a match with a stop's view. Returns whether it fitted the pose."""
         if not relation.plausible or math.hypot(*relation.pose[:2]) > FARTHEST_FIX_M:
             return False
         seen, noise = _measurement(relation, metres_per_seen)
@@ -157,7 +157,7 @@ class Tracker:
         self._covariance[:3, :3] += np.diag(np.maximum(0.4 * LEAST_ERRORS**2 - self._covariance.diagonal()[:3], 0))
         self._covariance = (self._covariance + self._covariance.T) / 2
         self._follow()
-        return bool(np.sqrt(relation.covariance[0, 0] + relation.covariance[1, 1]) < 0.8)
+        return True
 
 
 def _measurement(relation: Relation, metres_per_seen: float) -> tuple[np.ndarray, np.ndarray]:
