@@ -15,9 +15,7 @@ SPEED = "speed"
 
 
 def route(
-    names: Annotated[
-        list[str] | None, typer.Option("--row", metavar="NAME", help="Run only this row. May be repeated.")
-    ] = None,
+    names: options.Rows = None,
     trials: Annotated[
         int | None, typer.Option(min=1, max=100_000, help="Trials a row, instead of each row's own.")
     ] = None,

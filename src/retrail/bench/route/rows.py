@@ -26,6 +26,7 @@ ROWS: dict[str, PaperRow | DrivingRow] = {
     "dusk-loop": DrivingRow(Scenario(150, worlds=GENERATED, event="dusk")),
     "box": DrivingRow(Scenario(8, event="box")),
     "drop": DrivingRow(Scenario(8, event="drop")),
+    "drop-home": DrivingRow(Scenario(8, (True,), event="drop")),
     "car": DrivingRow(Scenario(12, BOTH_WAYS, car=True)),
     "wrong-building": DrivingRow(Scenario(10, BOTH_WAYS, GENERATED, event="wrong_building")),
     "carried": DrivingRow(Scenario(8, BOTH_WAYS, event="carried")),

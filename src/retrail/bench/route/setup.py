@@ -9,7 +9,7 @@ import numpy as np
 
 from retrail.bench.route.worlds import size_for, world
 from retrail.core.camera import Camera
-from retrail.core.geometry import compose, distances_along, wrap
+from retrail.core.geometry import between, compose, distances_along, wrap
 from retrail.core.pilot import Vehicle
 from retrail.route.route import Route
 from retrail.route.teaching import teach
@@ -26,6 +26,7 @@ from retrail.sim.scene import Scene
 CAR = Vehicle(min_turn_radius_m=0.5, may_reverse=True)
 ATTEMPTS_PER_WORLD = 30
 PEOPLE, DUSK, DUSK_NOISE = 8, 0.1, 2.0
+DROP_LENGTHS_M, DROP_WIDTH_M = (1.0, 2.0), 4.0
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def set_up(scenario: Scenario, seed: int, data: Path | None) -> Trial:
     if scenario.harsh:
         light = Light.random(rng)
     if scenario.harsh and isinstance(scene, Scene):
-        scene = _changed(scenario, scene, world_seed, rng, taught, event_at)
+        scene = _changed(scenario, scene, world_seed, rng, taught, taught[event_at] + (0, 0, math.pi * home))
     if scenario.event == "dusk" and isinstance(scene, Scene):
         red, green, blue = DUSK * np.array(light.colour)
         light, flaws, crowd = (
@@ -133,15 +134,20 @@ def _event_spots(event: str, plan: FloorPlan, path: np.ndarray) -> np.ndarray:
     inner = np.arange(len(path) * 3 // 10, len(path) * 7 // 10)
     if event == "box":  # room to pass
         return inner[plan.clearance_at(path[inner]) > 1.15]
+    if event == "drop":  # not where the robot is put down
+        headings = np.arctan2(*(path[inner + 1] - path[inner - 1]).T[::-1])
+        ahead, aside, _ = between(np.column_stack([path[inner], headings]), np.array([*path[0], 0])).T
+        return inner[(ahead < -0.6) | (ahead > DROP_LENGTHS_M[1] + 0.6) | (np.abs(aside) > DROP_WIDTH_M / 2 + 0.6)]
     return inner
 
 
 def _changed(
-    scenario: Scenario, scene: Scene, seed: int, rng: np.random.Generator, taught: np.ndarray, event_at: int
+    scenario: Scenario, scene: Scene, seed: int, rng: np.random.Generator, taught: np.ndarray, spot: np.ndarray
 ) -> Scene:
+    """`spot` is the event's pose, facing the way that the robot comes."""
     if scenario.event == "wrong_building":
         return building(seed, size_for(scenario.length_m), layout_seed=seed + 500_000)
-    keep_free, spot = resampled(taught[:, :2]), taught[event_at]
+    keep_free = resampled(taught[:, :2])
     if scenario.event == "box":
         ring = np.linspace(0, math.tau, 16)
         keep_free = np.vstack([keep_free, spot[:2] + 0.7 * np.column_stack([np.cos(ring), np.sin(ring)])])
@@ -151,7 +157,7 @@ def _changed(
             scene, rng, spot + (0, 0, rng.uniform(0, math.pi)), rng.uniform((0.3, 0.3, 0.15), (0.5, 0.5, 0.8))
         )
     if scenario.event == "drop":
-        return changes.with_drop(scene, rng, spot, rng.uniform(1.0, 2.0), 4.0)
+        return changes.with_drop(scene, rng, spot, rng.uniform(*DROP_LENGTHS_M), DROP_WIDTH_M)
     return changes.with_people(scene, rng, PEOPLE) if scenario.event == "dusk" else scene
 
 
