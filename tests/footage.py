@@ -26,11 +26,12 @@ def encode_video(path, images, times_ms=None, codec="libx264", pixels="yuv420p",
     frames = [av.VideoFrame.from_ndarray(i, format="rgb24") if isinstance(i, np.ndarray) else i for i in images]
     with av.open(str(path), "w", options=container or {}) as file:
         stream = file.add_stream(codec, 10, options={"crf": "8"} if codec == "libx264" else {"qmax": "2"})
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pixels
+        coder = stream.codec_context
+        coder.width, coder.height, coder.pix_fmt = frames[0].width, frames[0].height, pixels
         if times_ms:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            coder.time_base = Fraction(1, 1000)
         for name, value in settings.items():
-            setattr(stream.codec_context, name, value)
+            setattr(coder, name, value)
         for place, frame in enumerate(frames):
             frame.pts, frame.time_base = times_ms[place] if times_ms else 100 * place, Fraction(1, 1000)
             file.mux(stream.encode(frame))

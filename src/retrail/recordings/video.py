@@ -42,8 +42,9 @@ class Video(Recording):
             raise BadInput(f"{path} is a single picture. Give the folder that holds the whole sequence.")
         with self._open() as container:
             stream = self._stream_of(container)
-            self.details = {"codec": stream.codec_context.name, "stored_size": [stream.width, stream.height]}
-            self._transfer = stream.codec_context.color_trc
+            codec = stream.codec_context
+            self.details = {"codec": codec.name, "stored_size": [codec.width, codec.height]}
+            self._transfer = codec.color_trc
             self._pixel_aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)
             ticks = self._scan(container, stream)
             self.count = len(ticks)
@@ -62,7 +63,8 @@ class Video(Recording):
             try:
                 return av.open(f"file:{self.path}", "r", **options)
             except UnicodeDecodeError:  # a tag that is not UTF-8; newer PyAV does not mind, and has no such option
-                return av.open(f"file:{self.path}", "r", **options | {"metadata_errors": "replace"})
+                options["metadata_errors"] = "replace"
+                return av.open(f"file:{self.path}", "r", **options)
         except av.FFmpegError as error:
             with self.path.open("rb") as file:
                 is_mp4 = file.read(8)[4:] == b"ftyp"
@@ -79,9 +81,10 @@ class Video(Recording):
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise BadInput(f"{self.path} has no video track that can be decoded. Export it as H.264 in MP4.")
-        if min(stream.width, stream.height) < MIN_SIDE_PX or stream.width * stream.height > MAX_VIDEO_PIXELS:
+        width, height = stream.codec_context.width, stream.codec_context.height
+        if min(width, height) < MIN_SIDE_PX or width * height > MAX_VIDEO_PIXELS:
             raise BadInput(
-                f"{self.path} has {stream.width}x{stream.height} pictures, so it is damaged or outside retrail's range "
+                f"{self.path} has {width}x{height} pictures, so it is damaged or outside retrail's range "
                 f"of {MIN_SIDE_PX} pixels to 8K. Copy it again, or export it at another size."
             )
         return stream
@@ -131,11 +134,11 @@ class Video(Recording):
     def _decode(self, longest_px: int | None) -> Iterator[av.VideoFrame]:
         with self._open() as container:
             stream = self._stream_of(container)
-            stream.thread_type = "AUTO"
-            stream.codec_context.options = dict(_DECODER_LIMITS)
-            if longest_px and max(stream.width, stream.height) >= 3 * longest_px:
+            codec = stream.codec_context
+            codec.thread_type, codec.options = "AUTO", dict(_DECODER_LIMITS)
+            if longest_px and max(codec.width, codec.height) >= 3 * longest_px:
                 # Shrinking smooths the blocks anyway, and no other frame is built on these.
-                stream.codec_context.options["skip_loop_filter"] = "noref"
+                codec.options["skip_loop_filter"] = "noref"
             for packet in container.demux(stream):
                 try:
                     yield from stream.decode(packet)

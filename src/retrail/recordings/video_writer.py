@@ -19,13 +19,13 @@ def write_video(path: str | Path, fps: float) -> Iterator[Callable[[np.ndarray],
     rate = Fraction(fps).limit_denominator(1001)
     with atomic_path(path) as draft, draft.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast", "crf": "23"})
-        numbers = count()
+        codec, numbers = stream.codec_context, count()
 
         def add(image: np.ndarray) -> None:
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
             frame.pts, frame.time_base = next(numbers), 1 / rate
             if frame.pts == 0:  # 4:2:0 colour needs even sides
-                stream.width, stream.height = frame.width + frame.width % 2, frame.height + frame.height % 2
+                codec.width, codec.height = frame.width + frame.width % 2, frame.height + frame.height % 2
             container.mux(stream.encode(frame))
 
         yield add

@@ -47,7 +47,7 @@ class Inputs:
             holder = SimRobot(house, np.zeros(3), PHONE, Vehicle(), light=light, size=size)
             with atomic_path(video) as draft, av.open(str(draft), "w", "mp4") as file:
                 stream = file.add_stream("libx264", VIDEO_HZ, options=AS_A_PHONE if from_phone else COMPACT)
-                stream.width, stream.height = FULL_HD
+                stream.codec_context.width, stream.codec_context.height = FULL_HD
                 for frame in walked(holder, path, Trace([], []), rng, VIDEO_HZ):
                     image = with_noise(cv2.resize(frame.image, FULL_HD), SENSOR_NOISE, rng)
                     planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
