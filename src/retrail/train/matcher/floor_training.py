@@ -27,7 +27,7 @@ def train_floor_head(matcher: Path, checkpoint: Path, steps: int, seed: int, rep
     torch.manual_seed(seed)
     head = FloorHead().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     trainer = Trainer(head, steps, checkpoint=checkpoint)
-    fresh = rendered(partial(_samples, matcher), FRESH_PER_STEP, [seed, trainer.step], device)
+    fresh = rendered(partial(_samples, matcher), FRESH_PER_STEP, [seed, trainer.step], device, costly=True)
     batches = replayed(fresh, SAMPLES_PER_STEP, REPLAY_SAMPLES, [seed, trainer.step])
     trainer.run(lambda: _losses(head, _varied(next(batches))), report)
     return head.cpu().eval()

@@ -26,17 +26,19 @@ class _Stream(IterableDataset):
         return self.source(np.random.default_rng([*self.entropy, rank(), worker.id if worker else 0]))
 
 
-def rendered(source: Source, count: int, entropy: list[int], device: torch.device) -> Iterator[Batch]:
-    """`count` samples at a time, stacked. The cores are shared out between rendering and training."""
+def rendered(source: Source, count: int, entropy: list[int], device: torch.device, costly: bool) -> Iterator[Batch]:
+    """`count` samples at a time, stacked. The workers start at once, and share the cores with training.
+
+    Of a few cores, they get one to themselves only if their samples are `costly`: about as much work as an update.
+    """
     cores = own_cores()
     workers = max(1, cores - 2 if device.type == "cuda" else cores // 4)
-    torch.set_num_threads(max(1, cores - workers))
+    torch.set_num_threads(max(1, cores - (workers if costly or cores >= 4 else 0)))
     # A forked worker deadlocks on OpenCV's threads, which it does not inherit.
     loader = DataLoader(
         _Stream(source, entropy), count, num_workers=workers, prefetch_factor=32, multiprocessing_context="spawn"
     )
-    for stacked in CLOCK.awaited(loader):
-        yield {name: values.to(device) for name, values in stacked.items()}
+    return ({name: values.to(device) for name, values in stacked.items()} for stacked in CLOCK.awaited(iter(loader)))
 
 
 def replayed(fresh: Iterable[Batch], count: int, kept: int, entropy: list[int]) -> Iterator[Batch]:

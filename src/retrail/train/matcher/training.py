@@ -16,7 +16,7 @@ from retrail.train.matcher.network import MatcherNetwork
 from retrail.train.matcher.samples import samples
 from retrail.train.matcher.stream import Batch, rendered, replayed
 from retrail.train.resnet import PRETRAINED
-from retrail.train.trainer import CLOCK, Report, Trainer, best_device, mixed_precision
+from retrail.train.trainer import CLOCK, Report, Trainer, best_device, load_checkpoint, mixed_precision
 
 SAMPLES_PER_STEP, FRESH_PER_STEP = 8, 3
 REPLAY_SAMPLES = 1500  # about 1.5 GB of the stem's features
@@ -62,11 +62,12 @@ def _train_matching(checkpoint: Path, steps: int, seed: int, report: Report) -> 
     device = best_device()
     torch.manual_seed(seed)
     network = MatcherNetwork().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    entropy = [seed, load_checkpoint(network, checkpoint) if checkpoint.exists() else 0]
+    fresh = rendered(samples, FRESH_PER_STEP, entropy, device, costly=False)  # gets ready while the trainer does
     if not checkpoint.exists():
         network.stem.resnet.load_pretrained()
     trainer = Trainer(network, steps, checkpoint=checkpoint)
-    fresh = _through_stem(network, rendered(samples, FRESH_PER_STEP, [seed, trainer.step], device))
-    batches = replayed(fresh, SAMPLES_PER_STEP, REPLAY_SAMPLES, [seed, trainer.step])
+    batches = replayed(_through_stem(network, fresh), SAMPLES_PER_STEP, REPLAY_SAMPLES, entropy)
     trainer.run(lambda: losses(network, next(batches)), report)
     return network.cpu().eval(), trainer.step
 
