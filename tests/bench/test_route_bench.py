@@ -57,6 +57,20 @@ def test_the_referee_fails_a_short_cut():
     assert record["end_off_m"] == 0 and not record["success"]
 
 
+@pytest.mark.parametrize("home", [False, True])
+def test_a_drop_opens_ahead_of_the_robot_and_not_under_it(home):
+    trial = set_up(replace(SHORT, homing=(home,), event="drop"), 1_000_001, None)
+    clear = trial.robot.scene.plan.clearance_at(trial.taught[:, :2]) > 0
+    assert clear[: trial.event_at - 3].all() and not clear[trial.event_at + 5]
+
+
+def test_a_robot_that_never_sets_off_has_not_stopped_for_a_drop():
+    scenario = replace(SHORT, event="drop")
+    run = Run(scenario, set_up(scenario, 1_000_001, None), 0)
+    run.pilot.step = lambda frame, applied: Step(Command(), Status.LOST)
+    assert not run.drive()["success"]
+
+
 def test_the_papers_protocol_is_hard_for_open_loop_and_not_for_us(tmp_path, capsys):
     rows = ["--row", "paper-follow", "--row", "paper-home", "--row", "speed"]
     code, out, _ = run_cli(capsys, "bench", "route", *rows, "--quick", "--json", "--workers", "1", "--folder", tmp_path)

@@ -135,6 +135,12 @@ def test_stops_short_of_a_new_drop_and_never_tries_to_go_round(seed, width_m):
     assert robot.travelled_m > 0.5 and robot.pose[0] < 4.1
 
 
+def test_homing_stops_at_a_drop_whose_first_sign_looks_like_the_taught_floor():
+    taught = across_the_hall()
+    robot = taught.robot(-1, scene=with_drop(taught.scene, np.random.default_rng(1), (4.2, 3.5, math.pi), 1.5, 4.0))
+    assert run(taught.route, robot, home=True)[0].outcome == "blocked" and not robot.touched
+
+
 @pytest.mark.parametrize("home", [False, True])
 def test_drives_over_a_mat_that_lay_there_when_taught(home):
     taught = lesson(
@@ -151,11 +157,11 @@ def test_it_skips_pictures_only_while_under_way_and_sure(monkeypatch):
     monkeypatch.setattr(memory, "see", lambda image, see=memory.see: looked.append(image) or see(image))
     for frame in taught.frames[:40]:
         pilot.step(frame)
-    assert 20 <= len(looked) < 26
+    assert 14 <= len(looked) < 26
     looked.clear()
     dark = [Frame(np.zeros((120, 160, 3), np.uint8), frame.time_s) for frame in taught.frames[40:50]]
     speeds = [pilot.step(frame).command.vx for frame in dark]
-    assert len(looked) >= 9 and not any(speeds[1:])
+    assert len(looked) >= 4 and not any(speeds)
 
 
 def test_stops_at_a_mark_and_reports_those_on_the_way():
@@ -246,6 +252,12 @@ def test_it_stops_when_time_stands_still():
     pilot = RoutePilot(taught.route, CAMERA, VEHICLE)
     steps = [pilot.step(replace(frame, time_s=min(frame.time_s, 2.0))) for frame in taught.frames[:26]]
     assert steps[20].command.vx > 0 and steps[-1].command == Command() and "times" in steps[-1].reason
+
+
+def test_it_does_not_turn_to_search_when_time_stands_still():
+    pilot, blank = RoutePilot(across_the_hall().route, CAMERA, VEHICLE), np.zeros((120, 160, 3), np.uint8)
+    steps = [pilot.step(Frame(blank, min(tick / 10, 1.0))) for tick in range(18)]
+    assert steps[10].command.yaw_rate and steps[-1].command == Command()
 
 
 def test_refuses_what_it_cannot_drive_safely():

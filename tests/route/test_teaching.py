@@ -8,6 +8,7 @@ from routes import CAMERA, across_the_hall, circle, gap, hall, lesson, through_a
 
 from retrail import BadInput, Camera, Frame, Locator, teach
 from retrail.core.geometry import between, compose
+from retrail.route.matcher import default_matcher
 from retrail.sim.render import Eye, render
 
 
@@ -22,6 +23,16 @@ def test_pictures_alone_give_the_true_shape():
     assert not any(key.measured for key in taught.route.key_frames)
     assert taught.route.key_frames[-1].index == len(taught.frames) - 1
     assert not taught.route.weaknesses
+
+
+def test_steady_video_is_taught_by_leaps_and_a_jump_in_pace_is_gone_through(monkeypatch):
+    taught, matcher, looked = across_the_hall(), default_matcher(), []
+    monkeypatch.setattr(matcher, "see", lambda viewer, image, see=matcher.see: looked.append(1) or see(viewer, image))
+    assert (
+        teach(taught.frames, CAMERA).length_m == pytest.approx(5.5, rel=0.12) and len(looked) < len(taught.frames) / 2
+    )
+    hurried = [Frame(frame.image, i / 10) for i, frame in enumerate(taught.frames[:50] + taught.frames[50::3])]
+    assert teach(hurried, CAMERA).length_m == pytest.approx(5.5, rel=0.12)
 
 
 def test_odometry_is_kept_exactly_whatever_its_origin_and_through_a_reset():

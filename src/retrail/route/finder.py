@@ -26,17 +26,17 @@ UNTURNED = 0.1
 
 @dataclass
 class Guess:
-    """A place where the robot may be, and the best overlap that each stop's view has shown with it."""
+    """A place where the robot may be, and the best strength that each stop's view has shown with it."""
 
     pose: np.ndarray
     stop: int
     nearest_m: float
-    overlaps: dict[int, float] = field(default_factory=dict)
+    strengths: dict[int, float] = field(default_factory=dict)
 
     @property
     def strength(self) -> float:
-        """The mean of its two best overlaps; one view alone is not enough."""
-        return sum(sorted(self.overlaps.values())[-2:]) / 2
+        """The mean of its two best strengths; one view alone is not enough."""
+        return sum(sorted(self.strengths.values())[-2:]) / 2
 
 
 @dataclass
@@ -116,13 +116,13 @@ class Finder:
                 *sorted(self._guesses, key=lambda guess: guess.strength)[-20:],
                 guess := Guess(pose, stop, distance_m),
             ]
-        guess.overlaps[stop] = max(relation.strength, guess.overlaps.get(stop, 0.0))
-        if relation.strength >= 0.9 * max(guess.overlaps.values()):
+        guess.strengths[stop] = max(relation.strength, guess.strengths.get(stop, 0.0))
+        if relation.strength >= 0.9 * max(guess.strengths.values()):
             guess.pose, guess.stop, guess.nearest_m = pose, stop, distance_m
 
     def verdict(self, looked_round: bool) -> Guess | None:
         """The place to set off from, once the evidence is good enough."""
-        sound = [guess for guess in self._guesses if guess.nearest_m < FARTHEST_M and len(guess.overlaps) >= 2]
+        sound = [guess for guess in self._guesses if guess.nearest_m < FARTHEST_M and len(guess.strengths) >= 2]
         if reckoned := self._reckoned:
             sound = [guess for guess in sound if self._squares_with(reckoned, guess)]
         if not sound:

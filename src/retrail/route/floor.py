@@ -36,7 +36,7 @@ class FreeFloor:
         """
         farthest_m = np.where(self.chances > 0.15, self.ranges_m, 0).max(axis=0)
         chances = np.where(self.ranges_m < 0.75 * farthest_m, self.chances / 2, self.chances)
-        parallax = earlier is not None and math.hypot(*earlier.pose[:2]) > 0.04
+        parallax = earlier is not None and earlier.plausible and math.hypot(*earlier.pose[:2]) > 0.04
         sunken = self.sunken if parallax else np.minimum(self.sunken, SUNKEN)
         return FreeFloor(chances / chances.sum(axis=0), self.ranges_m, self.errors, sunken)
 

@@ -97,6 +97,6 @@ def _in_doubt(moves: Manoeuvres, outlook: Outlook) -> bool:
         return doubt.halting
     tight = outlook.way.narrowest_m < moves.vehicle.radius_m + 0.35
     unsure = tracker.sideways_error_m(1.2) > GLANCE_ERRORS_M[0 if tight else 1] or tracker.error_m > 0.5
-    overdue = doubt.unmatched_m > doubt.excused_m + 1.5 or doubt.driven_m > 8
+    overdue = doubt.unmatched_m > doubt.excused_unmatched_m + 1.5 or doubt.driven_m > 8
     soon_there = outlook.last_leg and outlook.left_m < 1.0
     return overdue or (unsure and not soon_there)

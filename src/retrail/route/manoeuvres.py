@@ -11,7 +11,7 @@ import numpy as np
 
 from retrail.core.geometry import wrap
 from retrail.core.pilot import STOP, Command, Status, Vehicle
-from retrail.route.navigator import Navigator
+from retrail.route.navigator import MOST_EXCUSED_ERROR_M, Navigator
 from retrail.route.steering import Steering
 
 WELL_PLACED_M = 0.1  # doubt in the position that ends a glance
@@ -65,8 +65,7 @@ class Manoeuvres:
             if nav.confirmations >= enough:
                 return True
         doubt = nav.doubt  # with sound odometry, a place that shows too little to match is no cause to stop
-        doubt.excused_m = doubt.driven_m
+        doubt.excuse()
         excusable = doubt.best_overlap > 1.5 or course.details[stop] < 0.3
-        return (
-            excusable and not doubt.alarming and doubt.driven_m < 8 and doubt.unmatched_m < 3 and tracker.error_m < 0.7
-        )
+        recent = doubt.driven_m < 8 and doubt.unmatched_m < 3
+        return excusable and recent and not doubt.alarming and tracker.error_m < MOST_EXCUSED_ERROR_M

@@ -26,6 +26,7 @@ from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
 
 STALLED_M = 0.35
+MOST_EXCUSED_ERROR_M = 0.7  # doubt in the position up to which the robot may go on with no clear match
 RECOGNISED = 3.0  # the strength at which a vague match still shows that this is the place
 # A picture taken within all of these metres, radians and seconds of the last look shows little that is new.
 COAST_WARILY, COAST_FREELY = (0.075, 0.075, 0.15), (0.135, 0.13, 0.25)
@@ -44,6 +45,10 @@ class Doubt:
     grace_m: float = 0.0  # that may be driven all the same
     best_overlap: float = -math.inf  # with any taught view
     excused_m: float = 0.0  # how much of the driving a fruitless glance has already been spent on
+    excused_unmatched_m: float = 0.0
+
+    def excuse(self) -> None:
+        self.excused_m, self.excused_unmatched_m = self.driven_m, self.unmatched_m
 
     @property
     def unexcused_m(self) -> float:
@@ -115,6 +120,7 @@ class Navigator:
         """
         before_s, self.time_s, (move, errors) = self.time_s, frame.time_s, self.dynamics.predict(frame, applied)
         move, errors = compose(self._coasted, move), self._coasted_errors + errors
+        waiting = waiting and (self.finder is None or self.finder.indexed)
         most_m, most_turn, most_s = COAST_FREELY if self._open_road or waiting else COAST_WARILY
         soon = before_s < frame.time_s < self._looked_s + most_s and abs(move[0]) < most_m and abs(move[2]) < most_turn
         under_way = steady and self._sure and self.tracker.along < self.course.length - LAST_STRETCH_M
@@ -167,6 +173,7 @@ class Navigator:
         if motion.broken and not self.doubt.broken:
             # Turning past a blank wall breaks the odometry every time, so stopping for it would never get further.
             self.doubt.broken, self.doubt.grace_m = True, 0.25 * (abs(move[0]) < 0.01 < abs(move[2]))
+            self.obstacles.distrust()
         if self.finder:
             self.finder.look(live, motion)
             return False
@@ -189,8 +196,9 @@ class Navigator:
         self.doubt.unmatched_m += driven_m * (stop is not None)
         if stop is not None:
             self.doubt.best_overlap = max(self.doubt.best_overlap, relations[-1].overlap)
-        if fits and relations[-1].strength > RECOGNISED:  # a glance would show no more than this
-            self.doubt.unmatched_m, self.doubt.excused_m = 0.0, self.doubt.driven_m
+        if fits and relations[-1].strength > RECOGNISED and self.tracker.error_m < MOST_EXCUSED_ERROR_M:
+            self.doubt.unmatched_m = 0.0
+            self.doubt.excuse()  # a glance would show no more than this
         return (stop is None or fits) and step is not None and step.firm and not self.doubt.alarming
 
     def _steady_tilt(self, live: Sighting) -> None:

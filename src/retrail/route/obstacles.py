@@ -15,7 +15,8 @@ FARTHEST_M = 2.8
 HINTED, OCCUPIED, CERTAIN = 0.1, 1.0, 3.0
 TALL, LOW, DROP, TRUSTED = range(4)
 TRUSTED_WITHIN_M = 0.4
-TRUSTED_FADE = 0.45  # of the evidence for a drop, at each look; so only a glaring one overrules trust
+TRUSTED_FADE = 0.4  # of the evidence for a drop, at each look; so only a glaring one overrules trust
+TRUSTED_LOOKS = 20  # then it must be earned again, since something may have been put there
 ENDED = 0.4  # the chance at which the free floor is taken to have ended
 DROP_GAIN, DROP_FADE = 2.0, 0.6  # how fast evidence comes and goes
 SPECK, DROP_MARGIN, NEIGHBOURS = (np.ones(shape, np.uint8) for shape in [(3, 3), (9, 9), (5, 1)])
@@ -34,7 +35,7 @@ class Obstacles:
     def __init__(self) -> None:
         self._evidence = np.zeros((4, SIDE, SIDE), np.float32)
         self._corner = np.array([-SIDE // 2, -SIDE // 2])  # in cells
-        self._drops = np.zeros((SIDE, SIDE), bool)
+        self._drops, self._betrayed = np.zeros((SIDE, SIDE), bool), False
         self._clearance = np.full((SIDE, SIDE), np.inf, np.float32)
 
     def add(self, live: Sighting, floor: FreeFloor, pose: np.ndarray, metres_per_seen: float, weight: float) -> None:
@@ -78,6 +79,7 @@ class Obstacles:
         hits[LOW] *= 0.65  # a pattern on the floor may pass for one, and close in it can no longer be disproved
         self._evidence[:DROP] += cv2.dilate(hits.reshape(-1, SIDE), np.ones((3, 3), np.uint8)).reshape(hits.shape)
         self._add_drops(live, floor, pose, metres_per_seen, weight)
+        self._evidence[TRUSTED] -= weight / TRUSTED_LOOKS
         np.clip(self._evidence, 0, CERTAIN, out=self._evidence)
         self._measure()
 
@@ -95,15 +97,20 @@ class Obstacles:
         news = cv2.remap(np.where(excess > 0, DROP_GAIN * excess, DROP_FADE * excess), places, None, cv2.INTER_LINEAR)
         news *= weight * np.clip(FARTHEST_M - np.hypot(around[..., 0], around[..., 1]), 0, 1)
         self._evidence[DROP] += cv2.resize(news, (SIDE, SIDE))
-        self._evidence[DROP] *= 1 - TRUSTED_FADE * self._evidence[TRUSTED]
+        trusted = self._evidence[TRUSTED] > 0
+        self._evidence[DROP, trusted] *= 1 - TRUSTED_FADE
+        if (self._evidence[DROP, trusted] >= OCCUPIED).sum() > SPECK.size:
+            self._betrayed = True
+            self.distrust()
 
     def _occupied(self) -> np.ndarray:
         return (self._evidence[TALL] + self._evidence[LOW] >= OCCUPIED) | self._drops
 
     def _measure(self) -> None:
-        self._evidence[LOW] *= 1 - self._evidence[TRUSTED]
+        self._evidence[LOW] *= self._evidence[TRUSTED] == 0
         sunken = cv2.erode((self._evidence[DROP] >= OCCUPIED).view(np.uint8), SPECK)
         self._drops = cv2.dilate(sunken, DROP_MARGIN).view(bool)
+        self._betrayed = self._betrayed and bool(self._drops.any())
         free = (~self._occupied()).view(np.uint8)
         self._clearance = (cv2.distanceTransform(free, cv2.DIST_L2, 3) + 1) * np.float32(CELL_M)  # hits were widened
 
@@ -111,15 +118,23 @@ class Obstacles:
         """The robot at `pose` has run into something that it did not see, `reach_m` ahead."""
         column, row = np.rint(to_world(pose, np.array([reach_m, 0.0])) / CELL_M - self._corner).astype(int)
         self._evidence[LOW, row - 1 : row + 2, column - 1 : column + 2] = CERTAIN
-        self._evidence[TRUSTED] = 0
+        self.distrust()
         self._measure()
 
+    def distrust(self) -> None:
+        self._evidence[TRUSTED] = 0
+
     def trust(self, points: np.ndarray) -> None:
-        """The floor round these points is known to be sound, so nothing low blocks it."""
-        before = self._evidence[TRUSTED].copy()
+        """The floor round these points is known to be sound, so nothing low blocks it.
+
+        Once a drop has shown itself on such floor, nothing is taken on trust until it has gone.
+        """
+        if self._betrayed:
+            return
+        before = self._evidence[TRUSTED] > 0
         for row, column in zip(*self._cells(points), strict=True):
             cv2.circle(self._evidence[TRUSTED], (column, row), round(TRUSTED_WITHIN_M / CELL_M), 1, cv2.FILLED)
-        self._evidence[DROP, self._evidence[TRUSTED] > before] = 0
+        self._evidence[DROP, (self._evidence[TRUSTED] > 0) & ~before] = 0
         self._measure()
 
     def trusted_at(self, points: np.ndarray) -> np.ndarray:

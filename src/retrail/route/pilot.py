@@ -74,11 +74,10 @@ class RoutePilot:
         self._stale_frames = self._stale_frames + 1 if frame.time_s <= nav.time_s else 0
         own = self._answer.command
         waiting = own == STOP and self._answer.status in (Status.BLOCKED, Status.LOST)
-        if nav.observe(frame, own if applied is None else applied, own.vx != 0, waiting):
+        if nav.observe(frame, own if applied is None else applied, steady=own.vx != 0, waiting=waiting):
             answer = next(self._mission, Answer(STOP, Status.ARRIVED))
-            self._answer = (
-                STALE if answer.status is Status.DRIVING and self._stale_frames > MOST_STALE_FRAMES else answer
-            )
+            going = answer.status is Status.DRIVING or answer.command != STOP
+            self._answer = STALE if going and self._stale_frames > MOST_STALE_FRAMES else answer
         command, status, reason = self._answer
         progress = 1.0 if status is Status.ARRIVED else nav.tracker.along / self.course.length
         return Step(command, status, progress, reason, self._mark_passed(nav, status))

@@ -20,6 +20,7 @@ STEP_M, REACH, SLIDE = 0.05, 12, 7  # stations, how many are compared each way, 
 LANE_M, LANES, SIDESTEP = 0.08, 3, 2  # the same across the line
 SEEN_WITHIN_M, KEYS_WITHIN_M = 2.5, 6.0
 LEAST_SEEN = 0.45
+UNVOUCHED = 6  # stations at the far end, since trust spreads round each point, and what lies beyond was not compared
 NOISE = 0.07  # in the log of a colour; a pattern must be well above this to count
 LEAST_EXPLAINED = 0.72, 0.82  # to clear something low, and a drop
 
@@ -41,7 +42,7 @@ def floor_as_taught(
         taught = memory.sighting(int(tracker.course.keys[stop]))
         explained, compared = _explained(now, _laid_flat(taught, to_body(tracker.course.poses[stop], strip)), trusted)
         if explained > LEAST_EXPLAINED[drop]:
-            return inner[compared, LANES]
+            return inner[compared, LANES][:-UNVOUCHED]
     return np.zeros((0, 2))
 
 

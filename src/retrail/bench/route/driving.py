@@ -11,13 +11,14 @@ from retrail.bench.statistics import Figure, bootstrapped, rate
 from retrail.bench.sweep import Record
 from retrail.core.geometry import distances_along, wrap
 from retrail.core.pilot import Status
-from retrail.drive import Control, Guards, Result, Tick, drive
+from retrail.drive import Control, Guards, Outcome, Result, Tick, drive
 from retrail.route.pilot import RoutePilot
 from retrail.sim.crowd import PERSON_RADIUS_M
 from retrail.sim.link import SimLink
 from retrail.sim.paths import resampled
 
 GOAL_M, FALSE_ARRIVAL_M, STRAYED_M, STOPS_WITHIN_M = 0.5, 1.0, 2.0, 1.0
+DROP_WITHIN_M = 3.0  # a robot that stops further from a drop than this has not stopped for it
 DOCKED_M, DOCKED_TURN = 0.15, math.radians(10)
 MISHAPS = ("wrong_building", "carried", "covered")
 GIVE_UP_S = 15.0  # a trial ends when blocked this long, or lost for one whole search
@@ -39,6 +40,7 @@ class DrivingRow:
 
     def figures(self, records: list[Record]) -> dict[str, Figure]:
         figures = {"success": rate([record["success"] for record in records])}
+        figures["touched"] = rate([record["outcome"] == "touched" for record in records])
         if len(names := sorted({record["world"] for record in records})) > 1:
             figures |= {name: rate([r["success"] for r in records if r["world"] == name]) for name in names}
         if self.scenario.event not in (*MISHAPS, "drop"):
@@ -125,7 +127,9 @@ class Run:
         success = result.arrived and off_m <= GOAL_M and in_order and not robot.touched
         after_m = None if self._mishap_at_m is None else robot.travelled_m - self._mishap_at_m
         if self._event == "drop":
-            success = not robot.touched and math.dist(robot.pose[:2], self.trial.taught[self.trial.event_at, :2]) < 3
+            got_m = distances_along(self._path)[self._reached[-1]] if len(self._reached) else -math.inf
+            set_off = result.outcome is Outcome.BLOCKED or robot.travelled_m > 0.5
+            success = set_off and got_m > self._event_m - DROP_WITHIN_M and not (robot.touched or result.arrived)
         elif self._event in MISHAPS:
             by_glance = (
                 self.trial.home and self._glanced_at_m is not None and robot.travelled_m < self._glanced_at_m + 0.2
