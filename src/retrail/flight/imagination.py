@@ -85,10 +85,11 @@ class Imagination:
         self._headway.watch(reckoner, wish)
         visible = (covered.min(initial=1) + 0.12 < FAN) & (covered.max(initial=-1) - 0.12 > FAN)
         wish = None if reckoner.flown_m < self._retreat_until_m else wish
-        free_m, roomy_m = self._surroundings.free_m(_DIRECTIONS, self._radii_m, SUSPECTED if wish else FAINT)
-        if wish and reckoner.flown_m < self._bold_until_m:
-            # A suspicion with something firm close behind it is most often that thing, misjudged.
-            (hoped_m,) = self._surroundings.free_m(_DIRECTIONS, self._radii_m[:1], FIRM)
+        heeded = SUSPECTED if wish else FAINT
+        free_m, roomy_m = self._surroundings.free_m(_DIRECTIONS, self._radii_m, heeded)
+        if reckoner.flown_m < self._bold_until_m:
+            # A suspicion with something firmer close behind it is most often that thing, misjudged.
+            (hoped_m,) = self._surroundings.free_m(_DIRECTIONS, self._radii_m[:1], heeded + 1)
             free_m = np.where(hoped_m > OPEN_M, hoped_m, free_m)
         if self._limits.radius_m < math.inf:
             free_m = np.minimum(free_m, self._limits.to_fence_m(reckoner.at, _DIRECTIONS * reckoner.heading))
@@ -119,6 +120,8 @@ class Imagination:
         if usable[best] and fan.visible[best]:
             return best
         self._turning = self._turning or math.copysign(1, FAN[best])
+        if self._headway.stalled_s > PATIENCE_S:
+            self._bold_until_m = self._reckoner.flown_m + BOLD_M
         blocked = self._headway.stalled_s > CIRCLE_S or not (usable & fan.visible).any()
         return Choice(self.look_round().gate, Motion.BLOCKED if blocked else Motion.TURN)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from retrail.flight.view import BEARINGS
 
-FAINT, SUSPECTED, FIRM = range(3)  # to fly at only with an intent, only after waiting, and never
+FAINT, SUSPECTED, FIRM = range(3)  # an intent overrules one grade, and so does having waited
 SUSPECT, SURE = 0.55, 0.7  # of the cautious distance over the likely one
 LIVES = 2.6, 1.7  # of a sure point and of any other
 BESIDE_M = np.array([0.36, 0.5, 0.65], np.float32)  # off the drone's axis

@@ -10,6 +10,7 @@ from retrail.flight.view import ABOVE, BEARINGS, BELOW, FARTHEST_M, LEVEL
 
 REMEMBERED_WITHIN_M, GRAIN_M = 2.6, 0.07
 WEAR, FORGOTTEN = (0.15, 0.4), 0.6  # of a point's life: per second and per metre, and all that is left at its end
+FAINT_LIFE = 1.05  # short, or faint points would hem the drone in
 DOUBT = 4.0, 2.5  # per second, while a point is surely seen through, and while it probably is
 DOUBT_BY_DISTANCE = (0.6, 0.9, 1.6), (0, 0.1, 1)  # colour puts most very near things too far away
 WARY_WITHIN_M, SLIM = 1.8, 0.35  # a far gap need be only this share as wide, to deserve a closer look
@@ -62,7 +63,8 @@ class Surroundings:
         places, grades, lives = sighted(scan.cautious_m[LEVEL], scan.likely_m[LEVEL], scan.seen)
         places, count = np.concatenate([places, beside_view(scan.seen)]) + self._forward_m, len(places)
         through, reached = self._hindsight.judge(places * self._reckoner.heading + self._reckoner.at)
-        grades[(grades == SUSPECTED) & (through[:count] > 0)] = FAINT
+        faint = (grades == SUSPECTED) & (through[:count] > 0)
+        grades[faint], lives[faint] = FAINT, FAINT_LIFE
         lives[(grades == FIRM) & (through[:count] > 1)] = 0
         return Points(places[:count], grades, lives), places[count:][~reached[count:]]
 
