@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from cockpit_rig import running_cockpit, until
 from drive.rigs import drone_rig, eventually
@@ -16,8 +17,10 @@ from PIL import Image
 
 from retrail import BadInput, Command, Limits, Status, Step, open_recording, teach
 from retrail.cli import flight_demo, fly
+from retrail.core.geometry import between
 from retrail.drive import Guards, Robot, route_flight
 from retrail.drive.cockpit import Session, Shelf
+from retrail.route.docking import LINING_UP
 from retrail.sim.link import SimLink, open_sim
 
 SIM = "sim:?drone=true&width=128&length=4"
@@ -49,16 +52,34 @@ def test_a_route_recorded_by_the_simulated_drone_is_repeated_and_homed(capsys, t
         assert (code, result["outcome"]) == (0, "arrived") and 3 < result["distance_m"] < 7
 
 
+def docking(monkeypatch, drone, pilot, goal, step):
+    """A flight whose route pilot is at its last metre, and always answers `step`."""
+    navigator = SimpleNamespace(
+        outlook=lambda: SimpleNamespace(last_leg=True, left_m=0.0),
+        course=SimpleNamespace(poses=[np.array([*goal, 0])]),
+        seen_from_here=lambda pose: between(drone.pose, pose),
+    )
+    docker = SimpleNamespace(step=lambda *_: step, navigator_for=lambda _: navigator)
+    monkeypatch.setattr(route_flight, "RoutePilot", lambda *_, **__: docker)
+    return route_flight.RouteFlight(None, pilot)
+
+
 @pytest.mark.parametrize(
     ("radius_m", "boxes", "words"), [(1.5, [], "--radius"), (9, [((2, 0, 0.8), (0.2, 3, 1))], "way")]
 )
 def test_a_docking_route_keeps_to_the_radius_and_clear_of_what_hangs(monkeypatch, radius_m, boxes, words):
     drone, pilot = launch(hall(boxes=boxes), depth=True, drift=0.0, pilot={"limits": Limits(radius_m=radius_m)})
-    docker = SimpleNamespace(step=lambda *_: Step(Command(0.4), Status.DRIVING, reason="Docking."))
-    monkeypatch.setattr(route_flight, "RoutePilot", lambda *_, **__: docker)
-    steps, trail = flown(drone, route_flight.RouteFlight(None, pilot), 7)
+    steps, trail = flown(drone, docking(monkeypatch, drone, pilot, (4, 0), Step(Command(0.4), Status.DRIVING)), 7)
     assert steps[-1].status is Status.BLOCKED and words in steps[-1].reason
     assert 1 < trail[-1, 0] < min(radius_m, 1.7) and not drone.touched
+
+
+@pytest.mark.parametrize(("goal", "end"), [((-0.1, 0.2), (-0.1, 0.2)), ((0, 0.6), (0, 0))])
+def test_lining_up_a_drone_slides_onto_a_goal_only_if_that_is_close(monkeypatch, goal, end):
+    drone, pilot = launch(hall(), drift=0.0)
+    turning = Step(Command(yaw_rate=0.3), Status.DRIVING, reason=LINING_UP)
+    _, trail = flown(drone, docking(monkeypatch, drone, pilot, goal, turning), 3)
+    assert math.dist(trail[-1, :2], end) < 0.03 and drone.pose[2] > 0.7
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,14 @@ from retrail.core.frame import Frame
 from retrail.core.geometry import attitude
 from retrail.core.pilot import STOP, Command, Status, Step
 from retrail.flight.intent import Waypoints
-from retrail.flight.pilot import OUT_OF_LIMITS, FlightPilot
+from retrail.flight.pilot import FASTEST, OUT_OF_LIMITS, FlightPilot
+from retrail.route.docking import LINING_UP
+from retrail.route.manoeuvres import LOOKING
 from retrail.route.pilot import RoutePilot
 from retrail.route.route import Route
 
 JOINING_STATION, DOCKING_M = 2, 0.9
-FASTEST = 1.5  # m/s; faster, one frame shares too little with the taught view
+SLIDING_M, SLIDING_RATE = 0.3, 1.5  # m/s for each metre that is left
 
 
 class RouteFlight:
@@ -43,6 +45,8 @@ class RouteFlight:
             step = replace(flown, progress=followed.progress, mark=followed.mark)
         elif followed.command.vx > 0 and (objection := self.flight.objection(followed.command.vx)):
             step = replace(followed, command=STOP, status=Status.BLOCKED, reason=objection)
+        elif followed.status is Status.DRIVING and followed.reason != LOOKING:
+            step = replace(followed, command=self._docking(frame, followed))
         self._command = step.command
         return step
 
@@ -52,12 +56,24 @@ class RouteFlight:
     def _ahead(self, frame: Frame, followed: Step) -> np.ndarray | None:
         """Points of the taught line to fly to, or None while the route pilot has need of the drone."""
         # What blocks a robot on the floor need not block a drone.
-        if followed.status is not Status.BLOCKED and (followed.status is not Status.DRIVING or followed.reason):
+        if followed.status not in (Status.DRIVING, Status.BLOCKED) or followed.reason in (LOOKING, LINING_UP):
             return None
         outlook = self.follower.navigator_for(frame).outlook()
         if outlook.last_leg and outlook.left_m < DOCKING_M:
             return None
         return outlook.line[JOINING_STATION:] if len(outlook.line) > JOINING_STATION else outlook.line[-1:]
+
+    def _docking(self, frame: Frame, followed: Step) -> Command:
+        """Close to the goal a drone slides onto it, or it would drift off again during every turn."""
+        if frame.odometry is None:  # the route pilot would not know of a move sideways
+            return followed.command
+        navigator, reckoner = self.follower.navigator_for(frame), self.flight.reckoner
+        x, y, _ = navigator.seen_from_here(navigator.course.poses[-1]).tolist()
+        from_start_m = abs(reckoner.at + complex(x, y) * reckoner.heading)
+        if math.hypot(x, y) > SLIDING_M or from_start_m > self.flight.limits.radius_m:
+            return followed.command
+        yaw_rate = followed.command.yaw_rate if followed.reason == LINING_UP else 0.0
+        return self.flight.vehicle.limit(Command(SLIDING_RATE * x, SLIDING_RATE * y, 0.0, yaw_rate))
 
 
 def levelled(frame: Frame, camera: Camera) -> Frame:
