@@ -122,5 +122,8 @@ def record(
         options.show(
             f"Recorded {summary.frames} frames, {summary.commands} with commands, in {summary.duration_s:.0f} s."
         )
-        options.show(f"Next: retrail teach {shlex.join([str(output), '-o', str(output.with_suffix('.route'))])}{flags}")
+        log, route, model = map(shlex.quote, map(str, (output, *map(output.with_suffix, (".route", ".onnx")))))
+        options.show(f"Next: retrail teach {log} -o {route}{flags}")
+        if summary.commands:
+            options.show(f"Or, for a lane: retrail lane train {log} -o {model}")
     raise typer.Exit(runs.EXIT_NOT_ARRIVED if summary.failure else 0)

@@ -1,6 +1,5 @@
 """`retrail info`."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -86,14 +85,16 @@ def _is_calibration(path: Path) -> bool:
 
 
 def _about_world(path: Path, up: str | None, scale: float, sheet: "Preview | None") -> dict[str, Any]:
+    import numpy as np
+
     from retrail.sim.render import Eye, render
     from retrail.sim.worlds import describe_world, open_world
 
     scene = open_world(path, up=up, scale=scale)
     if sheet:
+        yaws = np.radians(np.arange(0, 360, 10))
         for x, y in scene.plan.open_points[sheet.worth_offering(len(scene.plan.open_points))]:
-            to_x, to_y = scene.plan.open_points.mean(axis=0) - (x, y)
-            eye = Eye(x, y, 0.6, yaw=math.atan2(to_y, to_x), fov_deg=80)
+            eye = Eye(x, y, 0.6, yaw=yaws[scene.plan.ranges((x, y), yaws, 20).argmax()], fov_deg=80)  # the longest view
             sheet.offer(render(scene, eye, (320, 240)).colour, f"from ({x:.1f}, {y:.1f}), 0.6 m up")
     return {"kind": "world", "size": describe_world(scene)}
 
