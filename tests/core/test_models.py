@@ -58,3 +58,19 @@ def test_a_missing_or_huge_file_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(models, "MAX_MODEL_BYTES", 10)
     with pytest.raises(BadInput, match="larger than"):
         load_model(negating_model(tmp_path, LANE))
+
+
+def test_a_model_too_new_for_the_runtime_is_answered_with_both_versions(tmp_path):
+    model = onnx.load(path := negating_model(tmp_path, LANE))
+    model.ir_version = 99
+    onnx.save(model, path)
+
+    with pytest.raises(BadInput, match=rf"(?s)Runtime {models.onnxruntime.__version__}.*99.*upgrade onnxruntime"):
+        load_model(path)
+
+
+def test_every_shipped_model_suits_an_old_runtime():
+    shipped = [onnx.load(path) for path in models.WEIGHTS.rglob("*.onnx")]
+
+    assert {model.ir_version for model in shipped} == {7}
+    assert {opset.version for model in shipped for opset in model.opset_import if not opset.domain} == {13}

@@ -35,6 +35,7 @@ def test_training_goes_on_from_a_model_names_bad_records_and_writes_a_report(cap
         onnx.numpy_helper.to_array(max(onnx.load(path).graph.initializer, key=lambda tensor: tensor.ByteSize())).ravel()
         for path in (model, output)
     ]
+    assert (onnx.load(output).ir_version, onnx.load(output).opset_import[0].version) == (7, 13)
     assert 0.99 < np.corrcoef(weights)[0, 1] < 1
     assert LaneModel(output).answer(image).strangeness < 0
     assert Image.open(about["report"]).width > 1000
@@ -42,7 +43,9 @@ def test_training_goes_on_from_a_model_names_bad_records_and_writes_a_report(cap
 
 def test_the_papers_recipe_in_grey_ignores_colour(capsys, short_log, tmp_path):
     flags = "--recipe", "paper", "--grey", "--steps", 1
-    assert run_cli(capsys, "lane", "train", short_log, "-o", tmp_path / "paper.onnx", *flags)[0] == 0
+    code, out, _ = run_cli(capsys, "lane", "train", short_log, "-o", tmp_path / "paper.onnx", *flags)
+    assert code == 0
+    assert "little better than the constant guess" in out and "recoveries" in out  # as one step must be
 
     paper = LaneModel(tmp_path / "paper.onnx")
     red, green, white = (

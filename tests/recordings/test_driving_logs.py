@@ -283,6 +283,16 @@ def test_a_v1_tub_is_sorted_by_number_and_honours_its_exclusions(tmp_path):
     assert [sample.stretch for sample in log.samples()] == [0, 0, 1]
 
 
+@pytest.mark.parametrize("header", ["", "center,left,right,steering,throttle,brake,speed\n"])
+def test_a_udacity_log_loses_no_row_with_a_header_or_without(tmp_path, header):
+    table = sample_inputs.udacity_log(tmp_path)
+    table.write_text(header + table.read_text())
+
+    assert [(number, turn) for number, _, turn in read(open_recording(table))] == [
+        (n, pytest.approx(0.05 + n / 10)) for n in range(6)
+    ]
+
+
 @pytest.mark.parametrize(
     ("numbers", "turn"), [("-0,25,1,0,30,19", 0.25), ("0,1,0,30,19", 0.0), ("0,5,1,0,30,2", -0.5), ("0,1,0,0,5", None)]
 )
