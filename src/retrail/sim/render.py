@@ -1,6 +1,7 @@
 """Pictures of a scene from any 6-DoF pinhole camera: colour, depth and segmentation."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -146,13 +147,19 @@ def render_many(
         for part in parts:
             _draw(scene, poses[part], size, light, _NO_MOVERS, [layer[part] for layer in layers])
 
-    with ThreadPoolExecutor(threads) as pool:
-        others = [pool.submit(work) for _ in range(threads - 1)]
-        early = None if size[0] % TILE or size[1] % TILE else _pictures(scene, size, layers)
-        work()
-        for other in others:
+    others = [_helpers(threads - 1, os.getpid()).submit(work) for _ in range(threads - 1)]
+    early = None if size[0] % TILE or size[1] % TILE else _pictures(scene, size, layers)
+    work()
+    for other in others:
+        if not other.cancel():
             other.result()
     return early or _pictures(scene, size, layers)
+
+
+@lru_cache(maxsize=1)
+def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+    """Kept, because on a busy machine a new thread starts on its parent's core. A forked process needs its own."""
+    return ThreadPoolExecutor(count)
 
 
 def _blank(count: int, size: tuple[int, int]) -> list[np.ndarray]:
