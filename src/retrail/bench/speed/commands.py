@@ -43,7 +43,7 @@ def video_figures(inputs: Inputs, from_phone: bool) -> dict[str, Figure]:
             (first, ("teach", first, "-o", route, *camera, "--force")),
             (second, ("locate", route, second, "--json")),
         ):
-            turns = [(run("-c", DECODE, video), run(*RETRAIL, *words)) for _ in range(REPEATS)]
+            turns = [(run("-c", DECODE, video), run(*RETRAIL, *words)) for _ in range(max(REPEATS // times, 1))]
             name, frames, (decodes, ours) = (
                 f"{words[0]}_{size}",
                 open_recording(video).count or 0,

@@ -87,7 +87,7 @@ def mujoco_with(backend: str, scene: Scene, two_sided: bool, folder: Path) -> Dr
 
 
 def pybullet_with(backend: str, scene: Scene, two_sided: bool, folder: Path) -> Draw:
-    """`backend` is "egl" or "tiny", its own software renderer."""
+    """`backend` is "tiny", its own software renderer, or "egl", which casts shadows whatever it is told."""
     import pybullet as bullet
 
     bullet.connect(bullet.DIRECT)

@@ -7,9 +7,11 @@ import os
 import tempfile
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -26,7 +28,7 @@ from retrail.sim.render import Eye, render, render_many
 from retrail.sim.scene import Scene
 from retrail.sim.worlds import open_world
 
-SIDES, CAMERAS, SHOWN, ROUNDS, BURST_S = (64, 224), 24, 6, 3, 0.3
+SIDES, CAMERAS, SHOWN, ROUNDS, BURST_S = (64, 224), 24, 6, 3, 0.5
 BATCH_PIXELS = 2_500_000
 SET_UPS = {
     "mujoco_egl": (peers.mujoco_with, "egl"),
@@ -34,6 +36,7 @@ SET_UPS = {
     "pybullet_egl": (peers.pybullet_with, "egl"),
     "pybullet_tiny": (peers.pybullet_with, "tiny"),
 }
+ProcessOf = Callable[[str, int], ProcessPoolExecutor]
 _loaded: list[peers.Draw] = []  # in a peer's own process
 
 
@@ -54,37 +57,40 @@ def _figures(scene: Scene, two_sided: bool, sheet: Path) -> dict[str, Figure]:
     ]
     figures = {"triangles": bootstrapped([scene.present[scene.owners].sum()])}
     with ExitStack() as stack:
-        pairs = {name: pair for name in SET_UPS if (pair := _started(stack, name, scene, two_sided))}
-        if not pairs:
+        process_of = cache(partial(_started, stack, scene, two_sided))
+        if not (names := [name for name in SET_UPS if _runs_here(name, process_of)]):
             raise RetrailError("Neither MuJoCo nor PyBullet can draw here. Install libosmesa6 and libegl1.")
-        rows = {"retrail": [render(scene, eye, (SIDES[-1], SIDES[-1])).colour for eye in eyes[:SHOWN]]}
-        rows |= {name: pair[0].submit(_pictures, eyes[:SHOWN], SIDES[-1]).result() for name, pair in pairs.items()}
-        Image.fromarray(np.vstack([np.hstack(row) for row in rows.values()])).save(sheet)
-        for name in pairs:  # that it is the same scene
+        ours = render_many(scene, eyes[:SHOWN], (SIDES[-1], SIDES[-1]))
+        colours, solid = np.array([own.colour for own in ours]), np.array([own.nearness > 0 for own in ours])
+        rows = {
+            name: np.array(process_of(name, 0).submit(_pictures, eyes[:SHOWN], SIDES[-1]).result()) for name in names
+        }
+        Image.fromarray(np.vstack([np.hstack(list(row)) for row in (colours, *rows.values())])).save(sheet)
+        for name, row in rows.items():  # that it is the same scene, but for the sky and the light
             figures[f"{name}_correlation"] = bootstrapped(
-                [np.corrcoef(np.ravel(rows["retrail"]), np.ravel(rows[name]))[0, 1]]
+                [np.corrcoef(colours[solid].ravel(), row[solid].ravel())[0, 1]]
             )
         for side in SIDES:
-            figures |= {f"{side}_{name}": figure for name, figure in _rates(scene, eyes, side, pairs).items()}
+            rates = _rates(scene, eyes, side, names, process_of)
+            figures |= {f"{side}_{name}": figure for name, figure in rates.items()}
     return figures
 
 
-def _rates(scene: Scene, eyes: list[Eye], side: int, pairs: dict[str, list[ProcessPoolExecutor]]) -> dict[str, Figure]:
-    batch, size, rates = eyes * (BATCH_PIXELS // side**2 // len(eyes)), (side, side), dict[str, list[float]]()
+def _rates(scene: Scene, eyes: list[Eye], side: int, names: list[str], process_of: ProcessOf) -> dict[str, Figure]:
+    """All take turns, since a machine's speed drifts."""
+    batch, size, rates = eyes * (BATCH_PIXELS // side**2 // len(eyes)), (side, side), defaultdict(list)
     for _ in range(ROUNDS):
-        latest = {
-            "retrail": _rate(lambda: [render(scene, eye, size).colour for eye in eyes]),
-            "retrail_batch": _rate(lambda: render_many(scene, batch, size, threads=1)),
-            "retrail_two_cores": _rate(lambda: render_many(scene, batch, size, threads=2)),
-        }
-        latest |= {name: pair[0].submit(_peer_rate, eyes, side).result() for name, pair in pairs.items()}
-        fastest = max(pairs, key=latest.__getitem__)
-        both = [process.submit(_peer_rate, eyes, side) for process in pairs[fastest]]
+        latest = {name: process_of(name, 0).submit(_peer_rate, eyes, side).result() for name in names}
+        fastest = max(names, key=latest.__getitem__)
+        both = [process.submit(_peer_rate, eyes, side) for process in (process_of(fastest, 0), process_of(fastest, 1))]
         latest["fastest_peer_two_cores"] = sum(rate.result() for rate in both)
+        latest["retrail"] = _rate(lambda: [render(scene, eye, size).colour for eye in eyes])
+        latest["retrail_batch"] = _rate(lambda: render_many(scene, batch, size, threads=1))
+        latest["retrail_two_cores"] = _rate(lambda: render_many(scene, batch, size, threads=2))
         latest["over_fastest_peer"] = latest["retrail"] / latest[fastest]
         latest["two_cores_over_one"] = latest["retrail_two_cores"] / max(latest["retrail"], latest["retrail_batch"])
         for name, rate in latest.items():
-            rates.setdefault(name, []).append(rate)
+            rates[name].append(rate)
     return {name: bootstrapped(values, np.median) for name, values in rates.items()}
 
 
@@ -95,16 +101,20 @@ def _rate(draw_some: Callable[[], Sequence[object]]) -> float:
     return count / seconds
 
 
-def _started(stack: ExitStack, name: str, scene: Scene, two_sided: bool) -> list[ProcessPoolExecutor]:
-    """Two processes that hold the scene, or none if this set-up does not work here."""
-    pair = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in range(2)]
+def _started(stack: ExitStack, scene: Scene, two_sided: bool, name: str, copy: int) -> ProcessPoolExecutor:
+    """A process that holds the scene. `copy` tells apart those of one set-up."""
+    process = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
+    process.submit(_load, name, scene, two_sided).result()
+    return process
+
+
+def _runs_here(name: str, process_of: ProcessOf) -> bool:
     try:
-        for loading in [process.submit(_load, name, scene, two_sided) for process in pair]:
-            loading.result()
+        process_of(name, 0)
     except Exception as error:  # a missing OpenGL library fails in many ways, a crash among them
         warnings.warn(f"{name} does not run here, so it is left out: {error}", stacklevel=1)
-        return []
-    return pair
+        return False
+    return True
 
 
 def _load(name: str, scene: Scene, two_sided: bool) -> None:

@@ -1,4 +1,4 @@
-"""A short run of `retrail train matcher` from nothing, judged by the paper's protocol; also under `torchrun`."""
+"""Short runs of `retrail train matcher` from nothing, judged by the paper's protocol; also under `torchrun`."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +8,7 @@ from retrail.bench.speed.inputs import Inputs
 from retrail.bench.speed.processes import RETRAIL, Run, run, under_torchrun
 from retrail.bench.statistics import Figure, bootstrapped
 
-STEPS, TRIALS = 400, 100
+STEPS, TRIALS = 200, 100
 FOLLOW, HOME = "paper-follow", "paper-home"
 
 
@@ -24,31 +24,37 @@ class Judged:
         training = self.training
         values = {"cpu_s": training.cpu_s, "wall_s": training.wall_s, "peak_mb": training.peak_mb}
         values |= {f"waited_{stage}": share for stage, share in training.json["waited_for_data"].items()}
-        return {name: bootstrapped([value]) for name, value in values.items()} | self.scores
+        figures = {name: bootstrapped([value]) for name, value in values.items()} | self.scores
+        return {f"{self.matcher.stem}_{name}": figure for name, figure in figures.items()}
 
 
 def training_figures(inputs: Inputs) -> dict[str, Figure]:
-    return _trained(inputs.scratch, 1, STEPS).figures
+    return _two_stages(inputs.scratch, 1)
 
 
 def scale_figures(inputs: Inputs) -> dict[str, Figure]:
-    """Two processes take half as many steps, so that both trainings see as many views."""
-    alone, shared = (_trained(inputs.scratch, count, STEPS // count) for count in (1, 2))
+    """Two processes are judged when they have seen as many views as one, and when they have made as many updates."""
+    alone = _trained(inputs.scratch, 1, STEPS, (FOLLOW, HOME))
+    figures = alone.figures | _two_stages(inputs.scratch, 2)
     _, dealt_out = _swept(inputs.scratch / "dealt_out", under_torchrun(2), alone.matcher, (FOLLOW,))
-    figures = {
+    return figures | {
         "sweep_trials": bootstrapped([len(dealt_out)]),
         "sweep_trials_identical": bootstrapped([len(set(dealt_out) & set(alone.trials))]),
     }
-    for name, judged in (("one", alone), ("two", shared)):
-        figures |= {f"{name}_{measure}": figure for measure, figure in judged.figures.items()}
-    return figures
+
+
+def _two_stages(folder: Path, processes: int) -> dict[str, Figure]:
+    """Homing is learned later, so it is judged again after a second run, which resumes the first and is as long."""
+    first = _trained(folder, processes, STEPS // processes, (FOLLOW, HOME))
+    return first.figures | _trained(folder, processes, 2 * STEPS // processes, (HOME,)).figures
 
 
 @cache
-def _trained(folder: Path, processes: int, steps: int) -> Judged:
+def _trained(folder: Path, processes: int, steps: int, rows: tuple[str, ...]) -> Judged:
     matcher, launcher = folder / f"{processes}x{steps}.onnx", under_torchrun(processes) if processes > 1 else RETRAIL
-    training = run(*launcher, "train", "matcher", "-o", matcher, "--steps", steps, "--json")
-    return Judged(training, matcher, *_swept(matcher.with_suffix(""), RETRAIL, matcher, (FOLLOW, HOME)))
+    options = "-o", matcher, "--checkpoint", folder / f"{processes}.checkpoint", "--steps", steps, "--json"
+    training = run(*launcher, "train", "matcher", *options)
+    return Judged(training, matcher, *_swept(matcher.with_suffix(""), RETRAIL, matcher, rows))
 
 
 def _swept(
