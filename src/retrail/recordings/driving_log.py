@@ -18,6 +18,7 @@ MAX_TABLE_BYTES = 200_000_000
 BAD_RECORDS = "Records skipped as damaged"
 _LARGEST = {TurnUnit.STICK: (1.05, 1.05), TurnUnit.RAD_PER_S: (50.0, 20.0)}  # speed and turn
 _SHORTEST_PERIOD_S = 0.006
+_LATEST_S = 1e11  # beside a larger time, the steps between frames would be rounded away
 _STRETCH_GAP_S = 0.5
 
 
@@ -66,7 +67,11 @@ class DrivingLog(Recording):
         if 9 * len(records) <= len(self._problems.get(BAD_RECORDS, ())):
             few = f"{self.path} has {'hardly a' if records else 'no'} usable record."
             raise BadInput(" ".join([few, *self.problems, "Mend or record it again."]))
-        times_s = filled(times_of(records))
+        times_s = times_of(records)
+        for place in np.flatnonzero(np.abs(times_s) > _LATEST_S):
+            self.note("Times that no clock could give, and so were not used", f"frame {records[place].index}")
+            times_s[place] = math.nan
+        times_s = filled(times_s)
         steps_s = np.diff(times_s)
         period_s = float(np.median(steps_s)) if len(steps_s) else math.nan
         self.timed = period_s >= _SHORTEST_PERIOD_S
