@@ -6,7 +6,7 @@ from footage import run_cli
 
 from retrail import RetrailError
 from retrail.bench.speed import commands, entry_points, inputs
-from retrail.bench.speed.processes import run
+from retrail.bench.speed.processes import Run, run
 
 
 def test_a_runs_memory_is_its_own_and_its_output_comes_back_whole():
@@ -24,12 +24,15 @@ def test_a_command_that_fails_is_not_timed(code):
         run("-c", code, codes=(0, 1))
 
 
-def test_commands_are_timed_beside_decoding(capsys, tmp_path, monkeypatch):
+@pytest.fixture
+def tiny(monkeypatch):
     monkeypatch.setattr(commands, "SIZES", {"small": 1})
     monkeypatch.setattr(commands, "REPEATS", 1)
-    monkeypatch.setattr(inputs, "WALK_M", 1)
+    monkeypatch.setattr(commands, "WALK_M", 1)
     monkeypatch.setattr(inputs, "FULL_HD", (320, 180))
 
+
+def test_commands_are_timed_beside_decoding(capsys, tmp_path, tiny):
     code, out, _ = run_cli(capsys, "bench", "speed", "--row", "video-compact", "--folder", tmp_path, "--json")
 
     values = {name: figure["value"] for name, figure in json.loads(out)["video-compact"].items()}
@@ -37,6 +40,24 @@ def test_commands_are_timed_beside_decoding(capsys, tmp_path, monkeypatch):
     assert values["locate_small_over_decode"] == pytest.approx(
         values["locate_small_s"] / values["locate_small_decode_s"]
     )
+
+
+def test_the_older_command_gives_its_figures_under_their_names(capsys, tiny, monkeypatch):
+    def timed(*words):
+        return Run(2.0 if commands.DECODE in words else 3.0, 0, 0, "", 0)
+
+    monkeypatch.setattr(commands, "run", timed)
+    monkeypatch.setattr(inputs.Inputs, "kilometres", lambda *_: "km.route")
+
+    code, out, _ = run_cli(capsys, "bench", "commands", "--walk", "1", "--json")
+
+    values = {name: figure["value"] for name, figure in json.loads(out).items()}
+    assert code == 0 and values.pop("frames") > 10 and values.pop("mbit_per_s") > 0
+    assert values == dict.fromkeys(["help_s", "1km_first_command_s", "teach_s", "locate_s"], 3) | {
+        "decode_s": 2,
+        "teach_over_decode": 1.5,
+        "locate_over_decode": 1.5,
+    }
 
 
 def test_every_entry_point_runs_on_a_recorded_drive(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""`retrail bench speed`."""
+"""`retrail bench speed`, and `bench commands`, an older name for a part of it."""
 
 import tempfile
 from pathlib import Path
@@ -19,7 +19,7 @@ def speed(
     ] = Path("runs/speed"),
     as_json: options.Json = False,
 ) -> None:
-    """Time commands, entry points, rendering and training, beside peers. All of it takes about half a core-hour.
+    """Time commands, entry points, rendering and training, beside peers. All of it takes about 40 core-minutes.
 
     Rows: start, video, video-compact, commands, lane, python, step, render, render-house, training and scale.
     """
@@ -54,3 +54,17 @@ def speed(
                 options.show_figures(name, figures[name])
     if as_json:
         options.print_json(figures)
+
+
+def commands(
+    walk_m: Annotated[float, typer.Option("--walk", min=1, max=200, metavar="M", help="How long a walk to film.")] = 14,
+    as_json: options.Json = False,
+) -> None:
+    """Time start-up, and `teach` and `locate` on 1080p video. `retrail bench speed` measures these and more."""
+    from retrail.bench.speed.commands import brief_figures
+    from retrail.bench.speed.inputs import Inputs
+
+    options.tell("Filming a simulated walk, and timing commands on it.")
+    with tempfile.TemporaryDirectory() as folder:
+        figures = brief_figures(Inputs(Path(folder), Path(folder), USUAL_DATA), walk_m)
+    options.print_json(figures) if as_json else options.show_figures("commands", figures)

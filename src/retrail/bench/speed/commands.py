@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from retrail.bench.speed import entry_points
-from retrail.bench.speed.inputs import LANE_S, PHONE, SEED, SIZES, TRACK, VIDEO_HZ, Inputs
+from retrail.bench.speed.inputs import DRONE, LANE_S, PHONE, SIZES, TRACK, VIDEO_HZ, WALK_M, Inputs
 from retrail.bench.speed.processes import RETRAIL, Run, run
 from retrail.bench.statistics import Figure, bootstrapped
 from retrail.recordings import open_recording
@@ -34,25 +34,37 @@ def start_figures(inputs: Inputs) -> dict[str, Figure]:
 
 
 def video_figures(inputs: Inputs, from_phone: bool) -> dict[str, Figure]:
+    figures = {}
+    for size, times in SIZES.items():
+        figures |= _on_video(inputs, size, WALK_M * times, from_phone, max(REPEATS // times, 1))
+    return figures
+
+
+def brief_figures(inputs: Inputs, walk_m: float) -> dict[str, Figure]:
+    """Start-up and one compact video, under the names that `retrail bench commands` has always given them."""
+    start, video = start_figures(inputs), _on_video(inputs, "walk", walk_m, False, 1)
+    figures = {"help_s": start["help_s"], "1km_first_command_s": start["first_command_1km_s"]}
+    figures |= {name: video[f"teach_walk_{name}"] for name in ("frames", "mbit_per_s", "decode_s")}
+    for command, measure in product(("teach", "locate"), ("s", "over_decode")):
+        figures[f"{command}_{measure}"] = video[f"{command}_walk_{measure}"]
+    return figures
+
+
+def _on_video(inputs: Inputs, size: str, walk_m: float, from_phone: bool, repeats: int) -> dict[str, Figure]:
     """`teach` on one walk and `locate` on another, each in turn with decoding its video and nothing more."""
     figures, route = {}, inputs.scratch / "walk.route"
-    for size, times in SIZES.items():
-        first, second = (inputs.walk(times, again, from_phone) for again in (False, True))
-        camera = "--fov", PHONE.fov_deg, "--height", PHONE.height_m
-        for video, words in (
-            (first, ("teach", first, "-o", route, *camera, "--force")),
-            (second, ("locate", route, second, "--json")),
-        ):
-            turns = [(run("-c", DECODE, video), run(*RETRAIL, *words)) for _ in range(max(REPEATS // times, 1))]
-            name, frames, (decodes, ours) = (
-                f"{words[0]}_{size}",
-                open_recording(video).count or 0,
-                zip(*turns, strict=True),
-            )
-            figures[f"{name}_frames"] = bootstrapped([frames])
-            figures[f"{name}_mbit_per_s"] = bootstrapped([video.stat().st_size * 8e-6 * VIDEO_HZ / frames])
-            figures |= _taken(f"{name}_decode", decodes) | _taken(name, ours)
-            figures[f"{name}_over_decode"] = bootstrapped([own.cpu_s / peer.cpu_s for peer, own in turns], np.median)
+    first, second = (inputs.walk(walk_m, again, from_phone) for again in (False, True))
+    for video, words in (
+        (first, ("teach", first, "-o", route, "--fov", PHONE.fov_deg, "--height", PHONE.height_m, "--force")),
+        (second, ("locate", route, second, "--json")),
+    ):
+        name, frames = f"{words[0]}_{size}", open_recording(video).count or 0
+        turns = [(run("-c", DECODE, video), run(*RETRAIL, *words)) for _ in range(repeats)]
+        decodes, ours = zip(*turns, strict=True)
+        figures[f"{name}_frames"] = bootstrapped([frames])
+        figures[f"{name}_mbit_per_s"] = bootstrapped([video.stat().st_size * 8e-6 * VIDEO_HZ / frames])
+        figures |= _taken(f"{name}_decode", decodes) | _taken(name, ours)
+        figures[f"{name}_over_decode"] = bootstrapped([own.cpu_s / peer.cpu_s for peer, own in turns], np.median)
     return figures
 
 
@@ -68,9 +80,10 @@ def command_figures(inputs: Inputs) -> dict[str, Figure]:
             "locate": ("locate", route, drive, "--json"),
             "repeat": ("repeat", route, *link),
             "home": ("home", route, *link),
-            "fly": ("fly", "--link", f"sim:?seed={SEED}&drone=true", "--timeout", LANE_S * times),
+            "fly": ("fly", "--link", DRONE, "--timeout", LANE_S * times),
         }
 
+    run(*RETRAIL, "fly", "--link", DRONE, "--timeout", 1)  # Numba compiles on the first run after an install
     return _each(commands) | _taken("demo", [run(*RETRAIL, "demo", "-o", inputs.scratch / "demo.gif")])
 
 

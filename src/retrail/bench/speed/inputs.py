@@ -26,7 +26,7 @@ PHONE, FULL_HD, SENSOR_NOISE = Camera(fov_deg=68, height_m=1.4), (1920, 1080), 3
 VIDEO_HZ = 30
 # Decoding takes longer at a higher bit rate, so a compact video is the harder test.
 AS_A_PHONE, COMPACT = {"preset": "superfast", "b": "16M"}, {"preset": "veryfast", "crf": "23"}
-TRACK = f"sim:?track={SEED}"
+TRACK, DRONE = f"sim:?track={SEED}", f"sim:?seed={SEED}&drone=true"
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Inputs:
     scratch: Path
     data: Path
 
-    def walk(self, times: int, again: bool, from_phone: bool) -> Path:
+    def walk(self, length_m: float, again: bool, from_phone: bool) -> Path:
         """H.264 at 1080p. `again` is another walk of the same way, under other light."""
-        video = self.folder / f"walk-{WALK_M * times}m{'-again' * again}{'-phone' * from_phone}.mp4"
+        video = self.folder / f"walk-{length_m:g}m{'-again' * again}{'-phone' * from_phone}.mp4"
         if not video.exists():
             house, rng = building(SEED), np.random.default_rng([SEED, again])
-            path = wander(house.plan, np.random.default_rng(SEED), WALK_M * times)
+            path = wander(house.plan, np.random.default_rng(SEED), length_m)
             light, size = Light.random(rng) if again else DAYLIGHT, (FULL_HD[0] // 2, FULL_HD[1] // 2)
             holder = SimRobot(house, np.zeros(3), PHONE, Vehicle(), light=light, size=size)
             with atomic_path(video) as draft, av.open(str(draft), "w", "mp4") as file:
