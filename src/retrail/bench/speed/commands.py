@@ -34,7 +34,7 @@ def start_figures(inputs: Inputs) -> dict[str, Figure]:
 
 
 def video_figures(inputs: Inputs, from_phone: bool) -> dict[str, Figure]:
-    figures = {}
+    figures = dict[str, Figure]()
     for size, times in SIZES.items():
         figures |= _on_video(inputs, size, WALK_M * times, from_phone, max(REPEATS // times, 1))
     return figures
