@@ -8,6 +8,8 @@ import numpy as np
 STATION_M, HORIZON_M = 0.15, 2.4
 OFFSETS_M = np.arange(-20, 21) * 0.06
 COMFORT_M = 0.25  # beyond the robot's radius
+ON_THE_LINE_M = 0.25
+LEAST_ADVANCE = 0.15  # of a way off the line, as a share of the line's own
 LETHAL = 1e3
 _SHIFTS = np.arange(len(OFFSETS_M)) - np.arange(len(OFFSETS_M))[:, None]
 _SWERVES = np.where(np.abs(_SHIFTS) <= 3, 0.012 * _SHIFTS**2, LETHAL)  # from each offset to each of the next station
@@ -29,7 +31,7 @@ def plan(
     narrowest_m = float(clearance_at(line).min())
     normals = directions[:, ::-1] * (-1, 1)
     beside = float(-line[0] @ normals[0])
-    if narrowest_m > radius_m + COMFORT_M and abs(beside) < 0.25:
+    if narrowest_m > radius_m + COMFORT_M and abs(beside) < ON_THE_LINE_M:
         return Way(line, False, narrowest_m)
 
     lattice = line[:, None] + normals[:, None] * OFFSETS_M[:, None]
@@ -43,6 +45,10 @@ def plan(
         + 0.6 * crowding**2
         + LETHAL * (clearance < np.minimum(least, clearance_at(np.zeros(2))))
     )
+    # Inside a bend the stations crowd together, and a way could pass them all without getting anywhere.
+    near = np.abs(OFFSETS_M) <= max(ON_THE_LINE_M, abs(beside) + 0.03)
+    advances = (np.diff(lattice, axis=0) * directions[1:, None]).sum(axis=2)
+    costs[1:] += LETHAL * ((advances < LEAST_ADVANCE * advances[:, [len(OFFSETS_M) // 2]] - 0.01) & ~near)
     totals = [3.0 * (OFFSETS_M - np.clip(beside, OFFSETS_M[0], OFFSETS_M[-1])) ** 2]
     totals[0][totals[0] > 0.15] = LETHAL
     for cost in costs[1:]:
@@ -50,6 +56,10 @@ def plan(
         if total.min() >= LETHAL:
             break
         totals.append(total)
+    if len(totals) < len(line):  # leave the line only for a way back to it; a doorway opens when seen from the line
+        while len(totals) > 1 and totals[-1][near].min() >= LETHAL:
+            totals.pop()
+        totals[-1] = totals[-1] + LETHAL * ~near
     chosen = [int(totals[-1].argmin())]
     for total in totals[-2::-1]:
         chosen.append(int((total + _SWERVES[chosen[-1]]).argmin()))
