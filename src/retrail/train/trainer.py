@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -60,6 +61,16 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16)
 
 
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """The far tails of a softmax otherwise take the CPU's slow path. The caller's own arithmetic is left as it was."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 class Trainer:
     """Muon for hidden weight matrices and AdamW for the rest.
 
@@ -80,7 +91,6 @@ class Trainer:
             decay_share,
         )
         self.step = 0
-        torch.set_flush_denormal(True)  # the far tails of a softmax otherwise take the CPU's slow path
         self._trained = [weight for weight in model.parameters() if weight.requires_grad]
         hidden = [w for w in self._trained if w.ndim > 1 and min(w.shape[:2]) >= SMALLEST_MATRIX]
         self._matrices = {weight: _as_matrix(weight.detach()) for weight in hidden}
@@ -102,6 +112,7 @@ class Trainer:
         copy_from_first(list(self.model.state_dict().values()))
         torch.manual_seed(int(torch.randint(2**31, ())) + rank())
 
+    @_flushing_denormals()
     def run(self, losses_of_next_batch: Callable[[], Losses], report: Report) -> None:
         """Minimise the sum of the losses. `report` gets the step and their running means after each update."""
         saved_at, means = time.monotonic(), dict[str, float]()
