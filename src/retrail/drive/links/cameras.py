@@ -82,9 +82,10 @@ def _stream(url: str) -> Pictures:
         meter, timed = DelayMeter(), container.format.name in _TIMED_FORMATS
         scaler = av.video.reformatter.VideoReformatter()
         stream = container.streams.video[0]
-        if stream.width * stream.height > MAX_VIDEO_PIXELS:
-            raise OverflowError(f"its pictures are {stream.width}x{stream.height}, past the limit of 8K")
-        stream.codec_context.options = largest
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_VIDEO_PIXELS:
+            raise OverflowError(f"its pictures are {codec.width}x{codec.height}, past the limit of 8K")
+        codec.options = largest
         for picture in container.decode(stream):
             now = time.monotonic()
             delay_s = meter.delay_s(picture.time, now) if timed and picture.time is not None else 0.0
