@@ -17,6 +17,7 @@ from retrail.flight.view import HEIGHT, WIDTH
 from retrail.train.flight import encoders, shelf, training
 from retrail.train.flight.policy import clone, evolve
 from retrail.train.flight.vae import LATENT
+from retrail.train.resnet import ResNet18
 
 
 @pytest.fixture(autouse=True)
@@ -82,6 +83,17 @@ def test_all_three_stages_and_the_baseline_are_made_and_a_second_run_only_resume
     assert code == 2 and "other settings" in err
     shutil.rmtree(folder / "work")
     assert run_cli(capsys, *command)[0] == 2 and gates == {path: path.read_bytes() for path in gates}
+
+
+def test_table_1_is_trained_and_then_flown_by_the_command_that_it_names(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(ResNet18, "load_pretrained", ignore)
+    monkeypatch.setattr(training, "SHARDS_FOR_TABLE_1", 1)
+    monkeypatch.setattr(encoders, "BATCH", 4)
+    monkeypatch.chdir(tmp_path)
+    code, out, _ = run_cli(capsys, "train", "flight", "--part", "table1", "--effort", "0.0004", "-o", "own")
+    assert code == 0
+    code, out, _ = run_cli(capsys, *out.split("Next: retrail")[1].split(), "--trials", "1", "--cap", "1", "--json")
+    assert code == 0 and json.loads(out)["over_regression"]["table1-cheating"] > 0
 
 
 def test_a_mirrored_picture_gets_mirrored_distances_and_its_own_label():

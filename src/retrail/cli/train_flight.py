@@ -90,7 +90,8 @@ def flight(
     if as_json:
         options.print_json({"folder": output, "models": made})
     else:
-        options.show(
-            f"Wrote {len(made)} networks to {output}. {output / 'work'} is needed only to resume or add parts."
-        )
-        options.show(f"Next: retrail fly --link sim: --weights {output}")
+        names = ", ".join(path.name for path in made)
+        options.show(f"Wrote {names} to {output}. {output / 'work'} is needed only to resume or add parts.")
+        rows = " --row table1-cheating --row table1-regression" * (Part.TABLE_1 in parts)
+        command = f"bench flight{rows}" if {*parts} <= {Part.REGRESSION, Part.TABLE_1} else "fly --link sim:"
+        options.show(f"Next: retrail {command} --weights {output}")
