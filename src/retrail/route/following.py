@@ -12,7 +12,6 @@ from retrail.route.steering import point_along
 
 SECOND_LOOK_S = 1.0
 STANDOFF_M = 0.5, 1.1  # least and most between the robot and what blocks it
-DROP_STANDOFF_M = 0.4  # more, since a drop is seen for what it is only while floor shows in front of it
 GLANCE_ERRORS_M = 0.2, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
 MOST_FRUITLESS_TURN = 25.0  # radians, some four times round
 SWINGING = "The robot keeps turning and gets no further. Check its turn sign and camera settings, then move it on."
@@ -81,7 +80,6 @@ def _along(moves: Manoeuvres, outlook: Outlook) -> Command | None:
     way, vehicle, lookahead_m = outlook.way, moves.vehicle, moves.steering.lookahead_m()
     # Stop while the obstacle's foot is still in view, or there is no telling when it has gone.
     standoff_m = min(max(moves.nav.nearest_floor_m - vehicle.radius_m, STANDOFF_M[0]), STANDOFF_M[1])
-    standoff_m += DROP_STANDOFF_M * outlook.may_drop
     free_m = STATION_M * (len(way.points) - 1) - standoff_m if way.blocked else math.inf
     if free_m <= 0:
         return None

@@ -72,7 +72,6 @@ class Outlook:
     way: Way
     left_m: float  # to the next sharp corner, or to the goal
     last_leg: bool
-    may_drop: bool  # there is some sign of a drop on the line
     clearance_at: Callable[[np.ndarray], np.ndarray]
 
 
@@ -93,6 +92,7 @@ class Navigator:
         self.time_s = self._looked_s = -math.inf  # of the newest frame, and of the last that was looked at
         self._coasted, self._coasted_errors = np.zeros((2, 3))  # the move since the last look
         self._sure, self._open_road, self._prepared = False, False, 0
+        self._brink = math.inf  # how far along the course a drop begins
         self._thumbnail = np.zeros((*THUMBNAIL[::-1], 3), np.float32)
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
         self._unmapped, self._stalled_m, self._stretch_m = 1.0, 0.0, np.zeros(2)
@@ -112,7 +112,7 @@ class Navigator:
         agrees = math.hypot(gap[0], gap[1]) < 3 * errors[0] and abs(gap[2]) < 3 * errors[2]
         if self.doubt.broken or not agrees or self.tracker.error_m > 1.5 * errors[0]:
             self.tracker.place(pose, along, errors)
-        self.finder, self.doubt = None, Doubt()
+        self.finder, self.doubt, self._brink = None, Doubt(), math.inf
 
     def observe(self, frame: Frame, applied: Command, steady: bool = False, waiting: bool = False) -> bool:
         """Returns whether the picture was looked at. Those that come close together are not, under a `steady` command
@@ -260,13 +260,22 @@ class Navigator:
         line = to_body(pose, line) / scale
         mapped_line = to_world(mapped_pose, line)
         # Where a drop ends is never seen well enough to go round it.
-        drops = np.flatnonzero(self.obstacles.drop_at(mapped_line))
+        drops = np.flatnonzero(self._past_brink(mapped_line, start + stations * scale))
         safe = slice(max(drops[0] - round(self._radius_m / STATION_M), 1) if len(drops) else None)
         way = plan(line[safe], directions[safe] @ rotation(pose[2]), clearance_at, self._radius_m)
         way = replace(way, blocked=True) if len(drops) else way
         self._open_road = way.narrowest_m > self._radius_m + 0.15 and not self.obstacles.hinted_at(mapped_line)
-        may_drop = len(drops) > 0 or self.obstacles.drop_hinted_at(mapped_line)
-        return Outlook(line, way, left_m, tracker.leg_end == self.course.length, may_drop, clearance_at)
+        return Outlook(line, way, left_m, tracker.leg_end == self.course.length, clearance_at)
+
+    def _past_brink(self, mapped_line: np.ndarray, alongs: np.ndarray) -> np.ndarray:
+        """From close by, the foot of a drop passes for floor and its edge seems to recede. So the nearest edge that
+        was seen holds while any sign of a drop is left.
+        """
+        if (dropping := self.obstacles.drop_at(mapped_line)).any():
+            self._brink = min(self._brink, float(alongs[dropping.argmax()]))
+        elif not self.obstacles.drop_hinted_at(mapped_line):
+            self._brink = math.inf
+        return alongs >= self._brink
 
     def _pending(self) -> np.ndarray:
         """The move since the last look, and what the commands already sent will add to it."""
