@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from routes import CAMERA, VEHICLE, hall, lesson
+from routes import CAMERA, VEHICLE, across_the_hall, hall, lesson
 
 from retrail import RoutePilot
 from retrail.route.obstacles import DROP, Obstacles
@@ -37,6 +37,21 @@ def test_a_mat_that_was_driven_over_is_recognised_from_the_other_side():
 @pytest.mark.parametrize("taught_scene", [hall, matted])
 def test_a_new_drop_is_not_cleared_even_where_a_mat_lay(taught_scene):
     assert len(cleared_when_homing(taught_scene(), with_drop(hall(), np.random.default_rng(0), EDGE, 1.0, 6.8))) == 0
+
+
+def test_the_edge_of_a_drop_does_not_recede_while_any_sign_of_it_is_left():
+    taught = across_the_hall()
+    nav = RoutePilot(taught.route, CAMERA, VEHICLE).navigator_for(taught.frames[0])
+    nav.settle(nav.course.poses[0].copy(), 0.0, (0.05, 0.05, 0.02))
+
+    def stations_free(evidence, from_m):
+        nav.obstacles._evidence[DROP] = 0
+        nav.obstacles._evidence[DROP, :, nav.obstacles._cells(np.array([from_m, 0]))[1] :] = evidence
+        nav.obstacles._measure()
+        return len(nav.outlook().way.points)
+
+    assert stations_free(2, 1.2) == stations_free(2, 1.8) == stations_free(0.5, 1.8) < 8
+    assert stations_free(0, 1.8) > 15
 
 
 def test_a_speck_is_no_drop_and_trust_clears_only_the_floor_nearby():
