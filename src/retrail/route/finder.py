@@ -75,8 +75,10 @@ class Finder:
     def look(self, live: Sighting, motion: Motion) -> None:
         if motion.broken:
             self._guesses, self._reckoned = [], None
-        for belief in [*self._guesses, self._reckoned] if self._reckoned else self._guesses:
-            belief.pose = compose(belief.pose, motion.move)
+        for guess in self._guesses:
+            guess.pose = compose(guess.pose, motion.move)
+        if self._reckoned:
+            self._reckoned.pose = compose(self._reckoned.pose, motion.move)
         self._frames, self._turned = self._frames + 1, self._turned + abs(motion.move[2])
         stops = self._candidates(live)
         pairings = [Pairing(self._memory.sighting(int(self._course.keys[stop]))) for stop in stops]

@@ -163,7 +163,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
     kind = _kind(array.dtype)
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, kind.vector), align=4)
+        return builder.load(_address(context, builder, array, values[0], values[1], kind.vector), align=4)
 
     return kind(array, types.intp), lower
 
@@ -186,7 +186,7 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], lanes.vector), align=4)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], lanes.vector), align=4)
 
     return types.void(array, types.intp, lanes), lower
 

@@ -85,7 +85,7 @@ def _stream(url: str) -> Pictures:
         codec = stream.codec_context
         if codec.width * codec.height > MAX_VIDEO_PIXELS:
             raise OverflowError(f"its pictures are {codec.width}x{codec.height}, past the limit of 8K")
-        codec.options = largest
+        codec.options = dict(largest)
         for picture in container.decode(stream):
             now = time.monotonic()
             delay_s = meter.delay_s(picture.time, now) if timed and picture.time is not None else 0.0
