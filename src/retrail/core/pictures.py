@@ -15,6 +15,12 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if squeezed else cv2.INTER_LINEAR)
 
 
+def thumbnail(image: np.ndarray, size: tuple[int, int], sampled_px: int) -> np.ndarray:
+    """A tiny float32 picture for telling frames apart, at a fixed cost: only about `sampled_px` columns are read."""
+    stride = max(image.shape[1] // sampled_px, 1)
+    return resize(image[::stride, ::stride], *size).astype(np.float32)
+
+
 def shrink_to(image: np.ndarray, longest_px: int) -> np.ndarray:
     """The same picture, with neither side over `longest_px`."""
     height, width = image.shape[:2]

@@ -13,7 +13,7 @@ import numpy as np
 from retrail.core.camera import Camera
 from retrail.core.frame import Frame
 from retrail.core.geometry import between, wrap
-from retrail.core.pictures import resize
+from retrail.core.pictures import thumbnail
 from retrail.core.pilot import Status
 from retrail.route.heading import heading_between
 from retrail.route.matcher import Matcher, Pairing, default_matcher
@@ -159,11 +159,7 @@ def _fade_into_each_other(frames: list[Frame], shares: list[float]) -> bool:
     """Whether the inner frames look like blends of the outer two, which a jolt, a cut or a covered lens does not."""
     if not all(0 < share < 1 for share in shares):
         return False
-    strides = (max(frame.image.shape[1] // (4 * THUMBNAIL[0]), 1) for frame in frames)
-    first, *middle, last = (
-        resize(frame.image[::stride, ::stride], *THUMBNAIL).astype(np.float32)
-        for frame, stride in zip(frames, strides, strict=True)
-    )
+    first, *middle, last = (thumbnail(frame.image, THUMBNAIL, sampled_px=4 * THUMBNAIL[0]) for frame in frames)
     allowed = GRAIN + 0.5 * np.abs(last - first).mean()
     return all(
         np.abs(first + share * (last - first) - small).mean() < allowed

@@ -8,7 +8,7 @@ import numpy as np
 
 from retrail.core.frame import Frame
 from retrail.core.geometry import between, compose, rotation, to_body, to_world
-from retrail.core.pictures import resize
+from retrail.core.pictures import thumbnail
 from retrail.core.pilot import Command
 from retrail.route.course import Course
 from retrail.route.dynamics import Actuation, Dynamics
@@ -134,8 +134,7 @@ class Navigator:
 
     def _jolted(self, image: np.ndarray) -> bool:
         """Whether the picture is far from the one before, as when something comes close or the robot is picked up."""
-        stride = max(image.shape[1] // 40, 1)
-        before, self._thumbnail = self._thumbnail, resize(image[::stride, ::stride], *THUMBNAIL).astype(np.float32)
+        before, self._thumbnail = self._thumbnail, thumbnail(image, THUMBNAIL, sampled_px=40)
         return bool(np.abs(self._thumbnail - before).sum() > JOLT * before.sum())
 
     def _prepare(self) -> None:
