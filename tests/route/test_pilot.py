@@ -161,7 +161,7 @@ def test_it_skips_pictures_only_while_under_way_and_sure(monkeypatch):
     looked.clear()
     dark = [Frame(np.zeros((120, 160, 3), np.uint8), frame.time_s) for frame in taught.frames[40:50]]
     speeds = [pilot.step(frame).command.vx for frame in dark]
-    assert len(looked) >= 4 and not any(speeds)
+    assert len(looked) >= 9 and not any(speeds)
 
 
 def test_stops_at_a_mark_and_reports_those_on_the_way():
