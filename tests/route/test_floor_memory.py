@@ -46,9 +46,9 @@ def test_the_edge_of_a_drop_does_not_recede_while_any_sign_of_it_is_left():
     nav.settle(nav.course.poses[0].copy(), 0.0, (0.05, 0.05, 0.02))
 
     def stations_free(evidence, from_m):
-        nav.obstacles._evidence[DROP] = 0
-        nav.obstacles._evidence[DROP, :, nav.obstacles._cells(np.array([from_m, 0]))[1] :] = evidence
-        nav.obstacles._measure()
+        nav.lookout.obstacles._evidence[DROP] = 0
+        nav.lookout.obstacles._evidence[DROP, :, nav.lookout.obstacles._cells(np.array([from_m, 0]))[1] :] = evidence
+        nav.lookout.obstacles._measure()
         return len(nav.outlook().way.points)
 
     assert stations_free(2, 1.2) == stations_free(2, 1.8) == stations_free(0.5, 1.8) < 8

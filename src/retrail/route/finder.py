@@ -31,6 +31,7 @@ class Guess:
     pose: np.ndarray
     stop: int
     nearest_m: float
+    vague: bool = False
     strengths: dict[int, float] = field(default_factory=dict)
 
     @property
@@ -120,7 +121,7 @@ class Finder:
             ]
         guess.strengths[stop] = max(relation.strength, guess.strengths.get(stop, 0.0))
         if relation.strength >= 0.9 * max(guess.strengths.values()):
-            guess.pose, guess.stop, guess.nearest_m = pose, stop, distance_m
+            guess.pose, guess.stop, guess.nearest_m, guess.vague = pose, stop, distance_m, relation.vague
 
     def verdict(self, looked_round: bool) -> Guess | None:
         """The place to set off from, once the evidence is good enough."""

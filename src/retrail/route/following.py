@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from retrail.core.pilot import STOP, Command, Status
 from retrail.route.docking import Docking, dock
+from retrail.route.lookout import Outlook
 from retrail.route.manoeuvres import Answer, Behaviour, Manoeuvres
-from retrail.route.navigator import Navigator, Outlook
+from retrail.route.navigator import Navigator
 from retrail.route.planner import STATION_M
 from retrail.route.steering import point_along
 
@@ -15,6 +16,7 @@ STANDOFF_M = 0.5, 1.1  # least and most between the robot and what blocks it
 GLANCE_ERRORS_M = 0.2, 0.3  # doubt in the position that calls for a glance, in a tight place and in the open
 MOST_FRUITLESS_TURN = 25.0  # radians, some four times round
 SWINGING = "The robot keeps turning and gets no further. Check its turn sign and camera settings, then move it on."
+UNPLACEABLE = "The goal should be near, but too little here matches to be sure. End the route near something distinct."
 UNREACHABLE = "The goal is close, but cannot be reached."
 
 
@@ -30,6 +32,8 @@ def follow(moves: Manoeuvres) -> Behaviour:
                 return False
         elif outlook.last_leg and outlook.left_m < min(moves.steering.lookahead_m(), 0.9):
             docking = yield from dock(moves)
+            if docking is Docking.LOST:
+                yield from _stand_if_no_wiser(nav)
             if docking in (Docking.ARRIVED, Docking.LOST):
                 return docking is Docking.ARRIVED
             if docking is Docking.THWARTED:
@@ -41,6 +45,9 @@ def follow(moves: Manoeuvres) -> Behaviour:
             if not (yield from moves.glance()):
                 return False
             yield Answer(STOP)
+        elif nav.time_s - waiting_since_s > SECOND_LOOK_S / 2 and nav.lookout.fit_to_walls():
+            waiting_since_s = math.inf
+            yield Answer(STOP)
         else:
             waiting_since_s = min(waiting_since_s, nav.time_s)
             yield _wait(moves, outlook, nav.time_s - waiting_since_s)
@@ -51,6 +58,13 @@ def _stand_until_moved(nav: Navigator, reason: str) -> Iterator[Answer]:
     while math.dist(nav.odometer.pose[:2], stood_at[:2]) < 0.3 and not nav.doubt.broken:
         yield Answer(STOP, Status.BLOCKED, reason)
     nav.fruitless_turn = 0.0
+
+
+def _stand_if_no_wiser(nav: Navigator) -> Iterator[Answer]:
+    """A search that has led back to the same doubt at the goal would only do so again."""
+    while nav.unsure_at_goal == nav.confirmations and not nav.doubt.broken:
+        yield Answer(STOP, Status.LOST, UNPLACEABLE)
+    nav.unsure_at_goal = nav.confirmations
 
 
 def _wait_for_goal(moves: Manoeuvres) -> Iterator[Answer]:
@@ -79,7 +93,7 @@ def _along(moves: Manoeuvres, outlook: Outlook) -> Command | None:
     """The command that follows the way ahead, or None if there is none."""
     way, vehicle, lookahead_m = outlook.way, moves.vehicle, moves.steering.lookahead_m()
     # Stop while the obstacle's foot is still in view, or there is no telling when it has gone.
-    standoff_m = min(max(moves.nav.nearest_floor_m - vehicle.radius_m, STANDOFF_M[0]), STANDOFF_M[1])
+    standoff_m = min(max(moves.nav.lookout.nearest_floor_m - vehicle.radius_m, STANDOFF_M[0]), STANDOFF_M[1])
     free_m = STATION_M * (len(way.points) - 1) - standoff_m if way.blocked else math.inf
     if free_m <= 0:
         return None

@@ -11,7 +11,7 @@ from retrail.core.frame import Frame
 from retrail.core.geometry import distances_along, points_at
 from retrail.core.pilot import STOP, Command, Vehicle
 from retrail.route.dynamics import Actuation
-from retrail.route.navigator import Outlook
+from retrail.route.lookout import Outlook
 from retrail.route.pilot import RoutePilot
 from retrail.route.route import Route
 

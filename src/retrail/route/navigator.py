@@ -1,36 +1,27 @@
-"""Everything that the route pilot knows: how it has moved, where it is, how sure that is, and what is in the way."""
+"""What the route pilot knows: how it has moved, where it is, and how sure that is."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from retrail.core.frame import Frame
-from retrail.core.geometry import between, compose, rotation, to_body, to_world
-from retrail.core.pictures import thumbnail
+from retrail.core.geometry import between, compose
 from retrail.core.pilot import Command
 from retrail.route.course import Course
 from retrail.route.dynamics import Actuation, Dynamics
 from retrail.route.finder import AS_EXPECTED, Finder, Reckoned
-from retrail.route.floor import shows_same_floor
+from retrail.route.lookout import Lookout, Outlook
 from retrail.route.matcher import Pairing
 from retrail.route.memory import Memory
-from retrail.route.obstacles import Obstacles
-from retrail.route.odometer import Motion, Odometer
-from retrail.route.planner import HORIZON_M, STATION_M, Way, plan
+from retrail.route.odometer import Odometer
+from retrail.route.pacing import FREELY, PIVOTING, WARILY, Leeway, Pacer
 from retrail.route.polish import ON_ANOTHER_DAY
-from retrail.route.pose_solver import Relation
-from retrail.route.recall import floor_as_taught
 from retrail.route.sighting import Sighting
 from retrail.route.tracker import Tracker
 
-STALLED_M = 0.35
 MOST_EXCUSED_ERROR_M = 0.7  # doubt in the position up to which the robot may go on with no clear match
 RECOGNISED = 3.0  # the strength at which a vague match still shows that this is the place
-# A picture taken within all of these metres, radians and seconds of the last look shows little that is new.
-COAST_WARILY, COAST_FREELY = (0.075, 0.075, 0.15), (0.135, 0.13, 0.25)
-THUMBNAIL, JOLT = (4, 3), 0.15  # its size, and the change in it, as a share of the brightness, that calls for a look
 LAST_STRETCH_M, PREPARED_AHEAD_M = 1.2, 0.9
 
 
@@ -64,40 +55,30 @@ class Doubt:
         return self.alarming and self.driven_m >= self.grace_m
 
 
-@dataclass(frozen=True)
-class Outlook:
-    """What lies ahead, in the frame of the body as the commands already sent will leave it."""
-
-    line: np.ndarray  # as taught, a point for each station
-    way: Way
-    left_m: float  # to the next sharp corner, or to the goal
-    last_leg: bool
-    clearance_at: Callable[[np.ndarray], np.ndarray]
-
-
 class Navigator:
     """Tracks the robot on `course`, or searches for it while `finder` is set."""
 
     def __init__(self, course: Course, memory: Memory, actuation: Actuation, radius_m: float) -> None:
-        self.course, self.memory, self._radius_m = course, memory, radius_m
-        self.dynamics, self.odometer, self.obstacles = Dynamics(actuation), Odometer(rigid=True), Obstacles()
+        self.course, self.memory = course, memory
+        self.dynamics, self.odometer, self._pacer = Dynamics(actuation), Odometer(rigid=True), Pacer()
         route, camera = memory.route, memory.camera
         self.tracker = Tracker(course, 0.12 if route.measured or route.camera == camera else 0.3)
+        self.lookout = Lookout(memory, self.tracker, self.odometer, self.dynamics, radius_m)
         self.finder: Finder | None = Finder(course, memory, expected=0.0)
         self.doubt, self.confirmations = Doubt(), 0
         self.matched_key: int | None = None
-        self.nearest_floor_m = 0.0  # that the camera sees
         self.fruitless_turn = self._got_to = 0.0  # turned since it last got further, and how far that was
         self.turned = 0.0  # in all, unsigned
-        self.time_s = self._looked_s = -math.inf  # of the newest frame, and of the last that was looked at
-        self._coasted, self._coasted_errors = np.zeros((2, 3))  # the move since the last look
-        self._sure, self._open_road, self._prepared = False, False, 0
-        self._brink = math.inf  # how far along the course a drop begins
-        self._thumbnail = np.zeros((*THUMBNAIL[::-1], 3), np.float32)
+        self.unsure_at_goal: int | None = None  # the confirmations by then
+        self._sure, self._prepared = False, 0
         self._tilt, self._tilt_weight = np.zeros(2), np.full(2, 2 / 0.02**2)
-        self._unmapped, self._stalled_m, self._stretch_m = 1.0, 0.0, np.zeros(2)
         assert camera.fov_deg is not None and route.camera.fov_deg is not None
         self.widest_turn = 0.33 * min(math.radians(camera.fov_deg + route.camera.fov_deg), 2 * memory.span)
+
+    @property
+    def time_s(self) -> float:
+        """Of the newest frame."""
+        return self._pacer.time_s
 
     def search(self) -> Finder:
         if self.finder is None:
@@ -106,36 +87,33 @@ class Navigator:
             self.finder, self.matched_key = Finder(self.course, self.memory, tracker.along, reckoned), None
         return self.finder
 
-    def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float]) -> None:
-        """End a search. Odometry that has held, and agrees with a vague find, is the better of the two."""
+    def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float], vague: bool = False) -> None:
+        """End a search. Odometry that has held, and agrees with a weak or `vague` find, is the better of the two."""
         gap = between(self.tracker.pose, pose)
         agrees = math.hypot(gap[0], gap[1]) < 3 * errors[0] and abs(gap[2]) < 3 * errors[2]
-        if self.doubt.broken or not agrees or self.tracker.error_m > 1.5 * errors[0]:
+        better = self.tracker.error_m <= 1.5 * errors[0] or (vague and self.confirmations > 0)
+        if self.doubt.broken or not (agrees and better):
             self.tracker.place(pose, along, errors)
-        self.finder, self.doubt, self._brink = None, Doubt(), math.inf
+        self.finder, self.doubt = None, Doubt()
+        self.lookout.start_afresh()
 
     def observe(self, frame: Frame, applied: Command, steady: bool = False, waiting: bool = False) -> bool:
         """Returns whether the picture was looked at. Those that come close together are not, under a `steady` command
         that could go on while there is no doubt, or while the robot stands `waiting` for something to change.
         """
-        before_s, self.time_s, (move, errors) = self.time_s, frame.time_s, self.dynamics.predict(frame, applied)
-        move, errors = compose(self._coasted, move), self._coasted_errors + errors
-        waiting = waiting and (self.finder is None or self.finder.indexed)
-        most_m, most_turn, most_s = COAST_FREELY if self._open_road or waiting else COAST_WARILY
-        soon = before_s < frame.time_s < self._looked_s + most_s and abs(move[0]) < most_m and abs(move[2]) < most_turn
-        under_way = steady and self._sure and self.tracker.along < self.course.length - LAST_STRETCH_M
-        if not self._jolted(frame.image) and soon and (under_way or waiting):
-            self._coasted, self._coasted_errors = move, errors
+        leeway = self._leeway(applied, steady, waiting)
+        if due := self._pacer.due(frame.image, frame.time_s, *self.dynamics.predict(frame, applied), leeway):
+            self._sure = self._look(frame, *due)
+        else:
             self._prepare()
-            return False
-        self._coasted, self._coasted_errors = np.zeros((2, 3))
-        self._looked_s, self._sure = frame.time_s, self._look(frame, move, errors)
-        return True
+        return due is not None
 
-    def _jolted(self, image: np.ndarray) -> bool:
-        """Whether the picture is far from the one before, as when something comes close or the robot is picked up."""
-        before, self._thumbnail = self._thumbnail, thumbnail(image, THUMBNAIL, sampled_px=40)
-        return bool(np.abs(self._thumbnail - before).sum() > JOLT * before.sum())
+    def _leeway(self, applied: Command, steady: bool, waiting: bool) -> Leeway | None:
+        if waiting and (self.finder is None or self.finder.indexed):
+            return FREELY
+        if not (steady and self._sure and self.tracker.along < self.course.length - LAST_STRETCH_M):
+            return None
+        return PIVOTING if not applied.vx else FREELY if self.lookout.open_road else WARILY
 
     def _prepare(self) -> None:
         """Encode a taught view that will soon be wanted, now that there is time to spare."""
@@ -147,7 +125,6 @@ class Navigator:
     def _look(self, frame: Frame, move: np.ndarray, errors: np.ndarray) -> bool:
         """Returns whether odometry, and the taught view if there was one, left no doubt."""
         live = self.memory.see(frame.image)
-        self.nearest_floor_m = live.viewer.nearest_floor_m + live.viewer.camera.forward_m
         self._steady_tilt(live)
         self.odometer.expect(move, errors)
         unit = self.dynamics.metres_per_seen
@@ -167,12 +144,13 @@ class Navigator:
         motion = self.odometer.correct(live, step, unit)
         self.turned += abs(motion.move[2])
         self.tracker.advance(motion)
-        self._map(live, motion, relations[-1] if taught else None, step)
-        self._feel(move[0], motion.move[0], step is not None and step.firm)
+        placed = not (self.finder or self.doubt.alarming)
+        self.lookout.watch(live, motion, relations[-1] if taught else None, step, placed)
+        self.lookout.feel(move[0], motion.move[0] if step and step.firm else move[0])
         if motion.broken and not self.doubt.broken:
             # Turning past a blank wall breaks the odometry every time, so stopping for it would never get further.
             self.doubt.broken, self.doubt.grace_m = True, 0.25 * (abs(move[0]) < 0.01 < abs(move[2]))
-            self.obstacles.distrust()
+            self.lookout.obstacles.distrust()
         if self.finder:
             self.finder.look(live, motion)
             return False
@@ -206,79 +184,12 @@ class Navigator:
         self._tilt_weight = 0.99 * self._tilt_weight + weight
         live.tilt = self._tilt = self._tilt + (live.tilt - self._tilt) * weight / self._tilt_weight
 
-    def _feel(self, expected_m: float, moved_m: float, sure: bool) -> None:
-        """A robot that is told to drive, and sees that it stays put, is up against something."""
-        self._stretch_m += (expected_m, moved_m if sure else expected_m)
-        expected_m, moved_m = self._stretch_m.tolist()
-        if abs(expected_m) > 0.04:  # less is lost in the noise
-            self._stalled_m = self._stalled_m + abs(expected_m) if abs(moved_m) < 0.35 * abs(expected_m) else 0.0
-            self._stretch_m[:] = 0
-        if self._stalled_m > STALLED_M:
-            self._stalled_m = 0.0
-            self.obstacles.felt(self.odometer.pose, math.copysign(self._radius_m + 0.08, expected_m))
-
-    def _map(self, live: Sighting, motion: Motion, taught: Relation | None, earlier: Relation | None) -> None:
-        moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
-        self._unmapped += max(moved, self.dynamics.period_s / 0.3)
-        if self._unmapped >= 0.8:
-            floor, compared = self.memory.matcher.free_floor(live, taught, earlier), shows_same_floor(live, taught)
-            floor = floor if compared else floor.discounted(earlier)
-            self.obstacles.add(live, floor, self.odometer.pose, self.dynamics.metres_per_seen, min(self._unmapped, 1.0))
-            self._unmapped = 0.0
-            if not (compared or self._open_road or self.finder or self.doubt.alarming):
-                self._recall_floor(live)
-
-    def _recall_floor(self, live: Sighting) -> None:
-        """Clear the nearest suspect floor on the line, if it looks as it did when it was driven over."""
-        tracker, obstacles = self.tracker, self.obstacles
-
-        def mapped(points: np.ndarray) -> np.ndarray:
-            return to_world(self.odometer.pose, to_body(tracker.pose, points) / tracker.scale)
-
-        stations = tracker.along + np.arange(0, HORIZON_M, 0.05) * tracker.scale
-        line = mapped(self.course.points(stations)[0])
-        low, drop = obstacles.suspect_at(line)
-        if (low | drop).any():
-            first, unit = (low | drop).argmax(), self.dynamics.metres_per_seen
-            trusted = bool(obstacles.trusted_at(line[max(first - 3, 0)]))
-            sound = floor_as_taught(live, unit, self.memory, tracker, stations[first], trusted, bool(drop.any()))
-            if len(sound):
-                obstacles.trust(mapped(sound))
-
     def outlook(self) -> Outlook:
-        pending, tracker = self._pending(), self.tracker
-        pose, mapped_pose, scale = tracker.after(pending), compose(self.odometer.pose, pending), tracker.scale
-        start, _ = self.course.nearest(pose, tracker.along, min(tracker.along + 0.5 * scale, tracker.leg_end))
-        left_m = max(tracker.leg_end - start, 0) / scale
-        stations = np.arange(0, min(left_m + STATION_M, HORIZON_M) + 1e-6, STATION_M)
-        line, directions = self.course.points(start + stations.clip(0.05, max(left_m - 0.05, 0)) * scale)
-
-        def clearance_at(points: np.ndarray) -> np.ndarray:
-            return self.obstacles.clearance_at(to_world(mapped_pose, points))
-
-        line = to_body(pose, line) / scale
-        mapped_line = to_world(mapped_pose, line)
-        # Where a drop ends is never seen well enough to go round it.
-        drops = np.flatnonzero(self._past_brink(mapped_line, start + stations * scale))
-        safe = slice(max(drops[0] - round(self._radius_m / STATION_M), 1) if len(drops) else None)
-        way = plan(line[safe], directions[safe] @ rotation(pose[2]), clearance_at, self._radius_m)
-        way = replace(way, blocked=True) if len(drops) else way
-        self._open_road = way.narrowest_m > self._radius_m + 0.15 and not self.obstacles.hinted_at(mapped_line)
-        return Outlook(line, way, left_m, tracker.leg_end == self.course.length, clearance_at)
-
-    def _past_brink(self, mapped_line: np.ndarray, alongs: np.ndarray) -> np.ndarray:
-        """From close by, the foot of a drop passes for floor and its edge seems to recede. So the nearest edge that
-        was seen holds while any sign of a drop is left.
-        """
-        if (dropping := self.obstacles.drop_at(mapped_line)).any():
-            self._brink = min(self._brink, float(alongs[dropping.argmax()]))
-        elif not self.obstacles.drop_hinted_at(mapped_line):
-            self._brink = math.inf
-        return alongs >= self._brink
+        return self.lookout.outlook(self._pending())
 
     def _pending(self) -> np.ndarray:
         """The move since the last look, and what the commands already sent will add to it."""
-        return compose(self._coasted, self.dynamics.pending())
+        return compose(self._pacer.move, self.dynamics.pending())
 
     def seen_from_here(self, pose: np.ndarray) -> np.ndarray:
         """A pose of the course, in metres, from where the commands already sent will leave the robot."""

@@ -104,7 +104,10 @@ class Obstacles:
             self.distrust()
 
     def _occupied(self) -> np.ndarray:
-        return (self._evidence[TALL] + self._evidence[LOW] >= OCCUPIED) | self._drops
+        """Something low that is seen at one place time after time leaves more than a speck or a thread."""
+        hit = self._evidence[TALL] + self._evidence[LOW] >= OCCUPIED
+        solid = cv2.morphologyEx(hit.view(np.uint8), cv2.MORPH_OPEN, SPECK).view(bool)
+        return solid | (hit & (self._evidence[TALL] > OCCUPIED / 2)) | self._drops
 
     def _measure(self) -> None:
         self._evidence[LOW] *= self._evidence[TRUSTED] == 0
@@ -154,11 +157,14 @@ class Obstacles:
         rows, columns = self._cells(points)
         return bool(self._evidence[:TRUSTED, rows, columns].max() > HINTED)
 
+    def walled_at(self, points: np.ndarray) -> bool:
+        return bool(self._evidence[TALL][self._cells(points)].max() >= OCCUPIED)
+
     def drop_at(self, points: np.ndarray) -> np.ndarray:
         return self._drops[self._cells(points)]
 
-    def drop_hinted_at(self, points: np.ndarray) -> bool:
-        return bool(self._evidence[DROP][self._cells(points)].max() > OCCUPIED / 4)
+    def drop_evidence_at(self, points: np.ndarray) -> float:
+        return float(self._evidence[DROP][self._cells(points)].max())
 
     def _cells(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cells = np.rint(points / CELL_M - self._corner).astype(int).clip(0, SIDE - 1)

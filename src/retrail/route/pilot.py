@@ -74,7 +74,8 @@ class RoutePilot:
         self._stale_frames = self._stale_frames + 1 if frame.time_s <= nav.time_s else 0
         own = self._answer.command
         waiting = own == STOP and self._answer.status in (Status.BLOCKED, Status.LOST)
-        if nav.observe(frame, own if applied is None else applied, steady=own.vx != 0, waiting=waiting):
+        steady = own.vx != 0 or abs(own.yaw_rate) >= self.vehicle.max_yaw_rate
+        if nav.observe(frame, own if applied is None else applied, steady, waiting):
             answer = next(self._mission, Answer(STOP, Status.ARRIVED))
             going = answer.status is Status.DRIVING or answer.command != STOP
             self._answer = STALE if going and self._stale_frames > MOST_STALE_FRAMES else answer
@@ -124,7 +125,7 @@ class RoutePilot:
         pose, along = self._pose_on_course(found, setting_off=nav.confirmations == 0)
         along, _ = self.course.nearest(pose, max(along - 1.5, 0), along + 1.5)
         doubt_m = 0.15 + 0.025 * weakness_of(found.strength)
-        nav.settle(pose, along, (doubt_m, doubt_m, doubt_m / 3))
+        nav.settle(pose, along, (doubt_m, doubt_m, doubt_m / 3), found.vague)
         nav.matched_key = int(self.course.keys[found.stop])
         self._marks = [mark for mark in self._marks if mark[0] >= along - 1.0]
 

@@ -25,7 +25,11 @@ class Way:
 
 
 def plan(
-    line: np.ndarray, directions: np.ndarray, clearance_at: Callable[[np.ndarray], np.ndarray], radius_m: float
+    line: np.ndarray,
+    directions: np.ndarray,
+    clearance_at: Callable[[np.ndarray], np.ndarray],
+    radius_m: float,
+    keep_to_line: bool = False,
 ) -> Way:
     """Choose a sideways offset at each station of `line`, which starts abreast of the robot."""
     narrowest_m = float(clearance_at(line).min())
@@ -49,6 +53,7 @@ def plan(
     near = np.abs(OFFSETS_M) <= max(ON_THE_LINE_M, abs(beside) + 0.03)
     advances = (np.diff(lattice, axis=0) * directions[1:, None]).sum(axis=2)
     costs[1:] += LETHAL * ((advances < LEAST_ADVANCE * advances[:, [len(OFFSETS_M) // 2]] - 0.01) & ~near)
+    costs[1:] += LETHAL * (keep_to_line & ~near)
     totals = [3.0 * (OFFSETS_M - np.clip(beside, OFFSETS_M[0], OFFSETS_M[-1])) ** 2]
     totals[0][totals[0] > 0.15] = LETHAL
     for cost in costs[1:]:

@@ -7,7 +7,7 @@ import numpy as np
 from retrail.core.geometry import distances_along, points_at
 from retrail.core.pilot import Command, Vehicle, clamp
 from retrail.route.dynamics import Dynamics
-from retrail.route.navigator import Outlook
+from retrail.route.lookout import Outlook
 
 MOST_PER_FRAME_M, MOST_TURN_PER_FRAME = 0.4, 0.45  # beyond these, one frame barely overlaps the next
 BRAKING = 0.6  # m/s²

@@ -50,6 +50,12 @@ class Tracker:
         """The standard deviation of the position."""
         return math.sqrt(self._covariance[X, X] + self._covariance[Y, Y]) / self.scale
 
+    @property
+    def spread(self) -> np.ndarray:
+        """The covariance of the position, in the body's frame."""
+        axes = rotation(self.pose[2]) / self.scale
+        return axes.T @ self._covariance[:2, :2] @ axes
+
     def sideways_error_m(self, ahead_m: float) -> float:
         """How far off the line the robot may be, as a standard deviation, after driving on with no correction."""
         points, directions = self.course.points(self.along + self.scale * ahead_m * np.array([0.3, 0.65, 1.0]))
@@ -66,6 +72,13 @@ class Tracker:
             along,
             min(int(np.searchsorted(self.course.corners, along)), len(self.course.corners) - 1),
         )
+        self._follow()
+
+    def shift(self, offset: np.ndarray) -> None:
+        """Move the position by `offset` in the body's frame, on evidence that may well be wrong."""
+        moved = rotation(self.pose[2]) @ offset * self.scale
+        self._state[:2] += moved
+        self._covariance[:2, :2] += np.outer(moved, moved) / 4
         self._follow()
 
     def after(self, move: np.ndarray) -> np.ndarray:

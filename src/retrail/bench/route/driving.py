@@ -60,6 +60,9 @@ class Run:
         self._control, self._rng = Control(), np.random.default_rng([seed, 12])
         self._path = resampled(trial.taught[:, :2])
         self._event_m = distances_along(trial.taught)[trial.event_at]
+        if scenario.event == "drop":  # a winding path may meet it sooner than where it was put
+            over = self._robot.scene.plan.clearance_at(self._path) < 0.05
+            self._event_m = distances_along(self._path)[over].min(initial=self._event_m)
         # Put down anywhere, the robot may join any pass of the route that runs by that spot.
         by_start = np.hypot(*(self._path - self._robot.pose[:2]).T) < 1.6
         self._reached = np.flatnonzero(by_start) if scenario.event == "anywhere" else np.array([0])

@@ -20,7 +20,7 @@ def draw_failure(run: Run, record: Record, path: Path) -> None:
     )
     views = [whole.background.copy(), close.background.copy()]
     odometer_origin = compose(robot.pose, between(navigator.odometer.pose, np.zeros(3)))
-    for point in navigator.obstacles.occupied_points():
+    for point in navigator.lookout.obstacles.occupied_points():
         close.disc(views[1], compose(odometer_origin, (*point, 0)), 0.02, (240, 150, 30))
     believed = compose(
         robot.pose, between(navigator.tracker.pose, navigator.course.poses) / (*[navigator.tracker.scale] * 2, 1)
