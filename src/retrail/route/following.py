@@ -20,7 +20,7 @@ UNPLACEABLE = "The goal should be near, but too little here matches to be sure. 
 UNREACHABLE = "The goal is close, but cannot be reached."
 
 
-def follow(moves: Manoeuvres) -> Behaviour:
+def follow(moves: Manoeuvres, airborne: bool) -> Behaviour:
     """To the goal. False if the robot gets lost on the way."""
     nav, waiting_since_s = moves.nav, math.inf
     while True:
@@ -45,7 +45,7 @@ def follow(moves: Manoeuvres) -> Behaviour:
             if not (yield from moves.glance()):
                 return False
             yield Answer(STOP)
-        elif nav.time_s - waiting_since_s > SECOND_LOOK_S / 2 and nav.lookout.fit_to_walls():
+        elif not airborne and nav.time_s - waiting_since_s > SECOND_LOOK_S / 2 and nav.lookout.fit_to_walls():
             waiting_since_s = math.inf
             yield Answer(STOP)
         else:

@@ -20,6 +20,7 @@ from retrail.route.tracker import Tracker
 from retrail.route.walls import likeliest_shift
 
 STALLED_M = 0.35
+MAPPED_EVERY_S = 0.75  # at least, however few frames are looked at
 TRACE_OF_A_DROP, SIGN_OF_A_DROP, PLAIN_DROP = 0.2, 0.7, 1.5  # evidence, where 1 marks a cell
 _AROUND_M = np.mgrid[-2:3, -2:3].reshape(2, -1).T * 0.4
 FITTED_STATIONS_M, FITS_APART_M = np.arange(-0.6, 3.0, 0.08), 1.0
@@ -43,28 +44,39 @@ class Lookout:
         self._memory, self._tracker, self._odometer, self._dynamics = memory, tracker, odometer, dynamics
         self.obstacles, self._radius_m = Obstacles(), radius_m
         self.nearest_floor_m = 0.0  # that the camera sees
-        self.open_road = self._hindered = False
+        self.open_road = self._hindered = self._wary = False
         self._brink, self._fitted_at = math.inf, -math.inf  # along the course: where a drop begins, and the last fit
         self._deepest = 0.0  # the most evidence that this drop has had
-        self._unmapped, self._stalled_m, self._stretch_m = 1.0, 0.0, np.zeros(2)
+        self._unmapped, self._mapped_s = 0.0, -math.inf
+        self._stalled_m, self._stretch_m = 0.0, np.zeros(2)
 
-    def start_afresh(self) -> None:
-        """Forget what was tied to a place on the course."""
-        self._brink, self._fitted_at = math.inf, -math.inf
+    def found(self, moved_along: float) -> None:
+        """A search has moved the position that far along the course. A drop that was near still is."""
+        self._fitted_at = -math.inf
+        if abs(moved_along) < HORIZON_M:
+            self._brink += moved_along
+        else:
+            self._brink, self._deepest = math.inf, 0.0
 
     def watch(
-        self, live: Sighting, motion: Motion, taught: Relation | None, earlier: Relation | None, placed: bool
+        self,
+        live: Sighting,
+        time_s: float,
+        motion: Motion,
+        taught: Relation | None,
+        earlier: Relation | None,
+        placed: bool,
     ) -> None:
         """`taught` and `earlier` relate the view to a taught one and to the odometer's. `placed` means not lost."""
         self.nearest_floor_m = live.viewer.nearest_floor_m + live.viewer.camera.forward_m
         matcher, pose, unit = self._memory.matcher, self._odometer.pose, self._dynamics.metres_per_seen
         moved = math.hypot(motion.move[0], motion.move[1]) / 0.1 + abs(motion.move[2]) / 0.2
-        self._unmapped += max(moved, self._dynamics.period_s / 0.3)
+        self._unmapped += max(moved, self._dynamics.period_s / 0.3, time_s - self._mapped_s > MAPPED_EVERY_S)
         if self._unmapped < 0.8:
             return
         floor, compared = matcher.free_floor(live, taught, earlier), shows_same_floor(live, taught)
         self.obstacles.add(live, floor if compared else floor.discounted(earlier), pose, unit, min(self._unmapped, 1.0))
-        self._unmapped = 0.0
+        self._unmapped, self._mapped_s = 0.0, time_s
         if placed and not self.open_road and (self._hindered or not compared):
             self._recall_floor(live)
 
@@ -99,12 +111,12 @@ class Lookout:
     def fit_to_walls(self) -> bool:
         """Where the line runs into a wall, try once to blame the position. Returns whether that has been shifted."""
         tracker, obstacles, pose = self._tracker, self.obstacles, self._odometer.pose
-        line = self._mapped(tracker.course.points(tracker.along + FITTED_STATIONS_M * tracker.scale)[0])
-        if (
-            abs(tracker.along - self._fitted_at) < FITS_APART_M
-            or self._brink < math.inf
-            or not obstacles.walled_at(line)
-        ):
+        stations = tracker.along + FITTED_STATIONS_M * tracker.scale
+        line = self._mapped(tracker.course.points(stations)[0])
+        # Near the goal, a shut door would be explained by having arrived.
+        risky = self._wary or self._brink < math.inf or stations[-1] > tracker.course.length
+        tried = abs(tracker.along - self._fitted_at) < FITS_APART_M
+        if risky or tried or not obstacles.walled_at(line):
             return False
         shift = likeliest_shift(
             to_body(pose, line), tracker.spread, lambda at: obstacles.clearance_at(to_world(pose, at)), self._radius_m
@@ -132,8 +144,8 @@ class Lookout:
         drops = np.flatnonzero(self._past_brink(mapped_line, start + stations * scale))
         safe = slice(max(drops[0] - round(self._radius_m / STATION_M), 1) if len(drops) else None)
         # With a sign of one about, what seems to stand on the line may be a part of its edge.
-        wary = self.obstacles.drop_evidence_at(mapped_line[:, None] + _AROUND_M) > SIGN_OF_A_DROP
-        way = plan(line[safe], directions[safe] @ rotation(pose[2]), clearance_at, self._radius_m, keep_to_line=wary)
+        self._wary = self.obstacles.drop_evidence_at(mapped_line[:, None] + _AROUND_M) > SIGN_OF_A_DROP
+        way = plan(line[safe], directions[safe] @ rotation(pose[2]), clearance_at, self._radius_m, self._wary)
         way = replace(way, blocked=True) if len(drops) else way
         self._hindered = way.blocked
         self.open_road = way.narrowest_m > self._radius_m + 0.15 and not self.obstacles.hinted_at(mapped_line)

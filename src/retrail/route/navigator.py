@@ -22,7 +22,7 @@ from retrail.route.tracker import Tracker
 
 MOST_EXCUSED_ERROR_M = 0.7  # doubt in the position up to which the robot may go on with no clear match
 RECOGNISED = 3.0  # the strength at which a vague match still shows that this is the place
-LAST_STRETCH_M, PREPARED_AHEAD_M = 1.2, 0.9
+LAST_STRETCH_M, BEFORE_A_CORNER_M, PREPARED_AHEAD_M = 1.2, 0.5, 0.9
 
 
 @dataclass
@@ -89,13 +89,13 @@ class Navigator:
 
     def settle(self, pose: np.ndarray, along: float, errors: tuple[float, float, float], vague: bool = False) -> None:
         """End a search. Odometry that has held, and agrees with a weak or `vague` find, is the better of the two."""
-        gap = between(self.tracker.pose, pose)
+        gap, along_before = between(self.tracker.pose, pose), self.tracker.along
         agrees = math.hypot(gap[0], gap[1]) < 3 * errors[0] and abs(gap[2]) < 3 * errors[2]
         better = self.tracker.error_m <= 1.5 * errors[0] or (vague and self.confirmations > 0)
         if self.doubt.broken or not (agrees and better):
             self.tracker.place(pose, along, errors)
         self.finder, self.doubt = None, Doubt()
-        self.lookout.start_afresh()
+        self.lookout.found(self.tracker.along - along_before)
 
     def observe(self, frame: Frame, applied: Command, steady: bool = False, waiting: bool = False) -> bool:
         """Returns whether the picture was looked at. Those that come close together are not, under a `steady` command
@@ -113,7 +113,8 @@ class Navigator:
             return FREELY
         if not (steady and self._sure and self.tracker.along < self.course.length - LAST_STRETCH_M):
             return None
-        return PIVOTING if not applied.vx else FREELY if self.lookout.open_road else WARILY
+        free = self.lookout.open_road and self.tracker.along < self.tracker.leg_end - BEFORE_A_CORNER_M
+        return PIVOTING if not applied.vx else FREELY if free else WARILY
 
     def _prepare(self) -> None:
         """Encode a taught view that will soon be wanted, now that there is time to spare."""
@@ -145,7 +146,7 @@ class Navigator:
         self.turned += abs(motion.move[2])
         self.tracker.advance(motion)
         placed = not (self.finder or self.doubt.alarming)
-        self.lookout.watch(live, motion, relations[-1] if taught else None, step, placed)
+        self.lookout.watch(live, frame.time_s, motion, relations[-1] if taught else None, step, placed)
         self.lookout.feel(move[0], motion.move[0] if step and step.firm else move[0])
         if motion.broken and not self.doubt.broken:
             # Turning past a blank wall breaks the odometry every time, so stopping for it would never get further.

@@ -32,7 +32,8 @@ class RoutePilot:
     """Repeats `route`, or with `home` returns along it.
 
     `to` names a mark to stop at. `laps` drives a closed loop that many times. A vehicle that may reverse backs home;
-    any other turns round, and glances behind now and then to check where it is.
+    any other turns round, and glances behind now and then to check where it is. An `airborne` one may pass
+    over what stands on its line, so it takes nothing there as a sign that its position is wrong.
     """
 
     def __init__(
@@ -44,13 +45,18 @@ class RoutePilot:
         *,
         to: str | None = None,
         laps: int = 1,
+        airborne: bool = False,
         matcher: Matcher | None = None,
         actuation: Actuation | None = None,
     ) -> None:
         _require_drivable(route, camera, vehicle, home)
         require_within("laps", laps, 1, MAX_STOPS // len(route), "Give the number of times round.")
         self.route, self.camera, self.vehicle, self.home = route, camera, vehicle, home
-        self._matcher, self._actuation = matcher or default_matcher(), actuation or Actuation()
+        self._matcher, self._actuation, self._airborne = (
+            matcher or default_matcher(),
+            actuation or Actuation(),
+            airborne,
+        )
         goal = (0 if home else len(route) - 1) if to is None else route.key_of(to)
         if laps == 1 and goal == (len(route) - 1 if home else 0):
             other = "`retrail repeat`" if home else "`retrail home`"
@@ -117,7 +123,7 @@ class RoutePilot:
         status = Status.SEARCHING
         while True:
             self._join(self._moves.nav, (yield from search(self._moves, status)))
-            if (yield from follow(self._moves)):
+            if (yield from follow(self._moves, self._airborne)):
                 return
             status = Status.LOST
 

@@ -9,6 +9,7 @@ STATION_M, HORIZON_M = 0.15, 2.4
 OFFSETS_M = np.arange(-20, 21) * 0.06
 COMFORT_M = 0.25  # beyond the robot's radius
 ON_THE_LINE_M = 0.25
+MARKED_M = 0.075  # only what is itself marked as occupied has less clearance
 LEAST_ADVANCE = 0.15  # of a way off the line, as a share of the line's own
 LETHAL = 1e3
 _SHIFTS = np.arange(len(OFFSETS_M)) - np.arange(len(OFFSETS_M))[:, None]
@@ -49,6 +50,7 @@ def plan(
         + 0.6 * crowding**2
         + LETHAL * (clearance < np.minimum(least, clearance_at(np.zeros(2))))
     )
+    costs[3:] += LETHAL * (clearance[3:] < MARKED_M)  # a robot that stands on a mark may leave it, but cross no other
     # Inside a bend the stations crowd together, and a way could pass them all without getting anywhere.
     near = np.abs(OFFSETS_M) <= max(ON_THE_LINE_M, abs(beside) + 0.03)
     advances = (np.diff(lattice, axis=0) * directions[1:, None]).sum(axis=2)
