@@ -20,7 +20,7 @@ from retrail.route.tracker import Tracker
 from retrail.route.walls import likeliest_shift
 
 STALLED_M = 0.35
-MAPPED_EVERY_S = 0.75  # at least, however few frames are looked at
+MAPPED_EVERY_S = 0.35  # at least, however few frames are looked at
 TRACE_OF_A_DROP, SIGN_OF_A_DROP, PLAIN_DROP = 0.2, 0.7, 1.5  # evidence, where 1 marks a cell
 _AROUND_M = np.mgrid[-2:3, -2:3].reshape(2, -1).T * 0.4
 FITTED_STATIONS_M, FITS_APART_M = np.arange(-0.6, 3.0, 0.08), 1.0
