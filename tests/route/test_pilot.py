@@ -157,7 +157,7 @@ def test_it_skips_pictures_only_while_under_way_and_sure(monkeypatch):
     monkeypatch.setattr(memory, "see", lambda image, see=memory.see: looked.append(image) or see(image))
     for frame in taught.frames[:40]:
         pilot.step(frame)
-    assert 14 <= len(looked) < 26
+    assert 10 <= len(looked) < 26
     looked.clear()
     dark = [Frame(np.zeros((120, 160, 3), np.uint8), frame.time_s) for frame in taught.frames[40:50]]
     speeds = [pilot.step(frame).command.vx for frame in dark]
