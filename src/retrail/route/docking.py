@@ -8,6 +8,7 @@ from retrail.core.pilot import STOP
 from retrail.route.manoeuvres import Answer, Behaviour, Manoeuvres
 
 SURE_ENOUGH_M = 0.36  # doubt in the position that allows arriving
+UNCONFIRMED_DOUBT = 0.1  # more of it for each metre since a clear match: being off the line is one cause of no match
 DOCKED_M, NEAR_ENOUGH_M = 0.08, 0.35
 LINING_UP = "Lining up at the goal."
 
@@ -34,7 +35,8 @@ def dock(moves: Manoeuvres) -> Generator[Answer, None, Docking]:
         off_m = math.hypot(*nav.seen_from_here(goal)[:2])
         final = attempt == 2 or not clear or not moves.vehicle.turns_on_the_spot
         if off_m < max(DOCKED_M, nav.tracker.error_m) or (final and off_m < NEAR_ENOUGH_M):
-            return Docking.ARRIVED if nav.tracker.error_m < SURE_ENOUGH_M else Docking.LOST
+            doubt_m = nav.tracker.error_m + UNCONFIRMED_DOUBT * nav.doubt.driven_m
+            return Docking.ARRIVED if doubt_m < SURE_ENOUGH_M else Docking.LOST
         if not clear:
             break
         if off_m > 1.0:

@@ -14,7 +14,7 @@ from retrail.route.matcher import default_matcher
 from retrail.sim.buildings import TEST_SEEDS, TUNING_SEEDS
 
 QUICK_DRIVEN_M = 60
-DRIVING_SEEDS = TEST_SEEDS[8000:]  # failures of driving have been studied on earlier ones
+DRIVING_SEEDS = TEST_SEEDS[8010:]  # failures of driving have been studied on earlier ones
 
 
 def trial_count(name: str, quick: bool) -> int:
