@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from retrail import Camera, Frame, Route, RoutePilot, Vehicle, teach
+from retrail import Camera, Command, Frame, Route, RoutePilot, Vehicle, teach
 from retrail.drive import Guards, drive
 from retrail.sim.buildings import building, furnished
 from retrail.sim.demonstrations import Trace, driven
@@ -74,3 +74,13 @@ def run(route, robot, watch=None, limit_s=120, **options):
 
 def gap(a, b):
     return math.dist(a[:2], b[:2])
+
+
+def placed_navigator(errors, left_m=None):
+    """On a straight route: at its start, or `left_m` from its end."""
+    taught = across_the_hall()
+    nav = RoutePilot(taught.route, CAMERA, VEHICLE).navigator_for(taught.frames[0])
+    nav.dynamics.predict(taught.frames[0], Command())
+    along = 0.0 if left_m is None else nav.course.length - left_m
+    nav.tracker.place(np.array([*nav.course.points(np.array([along]))[0][0], 0]), along, errors)
+    return nav

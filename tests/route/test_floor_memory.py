@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from routes import CAMERA, VEHICLE, across_the_hall, hall, lesson
+from routes import CAMERA, VEHICLE, hall, lesson, placed_navigator
 
-from retrail import Command, RoutePilot
+from retrail import RoutePilot
 from retrail.route.obstacles import DROP, Obstacles
 from retrail.route.recall import floor_as_taught
 from retrail.sim.changes import with_drop, with_mat
@@ -40,10 +40,7 @@ def test_a_new_drop_is_not_cleared_even_where_a_mat_lay(taught_scene):
 
 
 def test_the_edge_of_a_drop_does_not_recede_while_any_sign_of_it_is_left():
-    taught = across_the_hall()
-    nav = RoutePilot(taught.route, CAMERA, VEHICLE).navigator_for(taught.frames[0])
-    nav.dynamics.predict(taught.frames[0], Command())
-    nav.settle(nav.course.poses[0].copy(), 0.0, (0.05, 0.05, 0.02))
+    nav = placed_navigator((0.05, 0.05, 0.02))
 
     def stations_free(evidence, from_m):
         nav.lookout.obstacles._evidence[DROP] = 0

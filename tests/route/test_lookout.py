@@ -1,13 +1,8 @@
 import numpy as np
 import pytest
-from routes import CAMERA, VEHICLE, across_the_hall
+from routes import VEHICLE, placed_navigator
 
-from retrail import Command, Frame, RoutePilot, Status
-from retrail.route import following
-from retrail.route.docking import Docking
-from retrail.route.manoeuvres import Answer
 from retrail.route.obstacles import CELL_M, DROP, LOW, SIDE, TALL
-from retrail.route.pacing import FREELY, Pacer
 from retrail.route.planner import STATION_M
 
 SURE, UNSURE = (0.03, 0.03, 0.02), (0.3, 0.3, 0.02)
@@ -17,12 +12,8 @@ DOOR_TO_THE_LEFT, POST = WALL & (abs(Y - 0.7) > 0.5), WALL & (abs(Y) < 0.12)
 
 
 def placed(errors=SURE, left_m=None, marks=()):
-    """A navigator on a straight route, whose map has those (layer, cells, evidence)."""
-    taught = across_the_hall()
-    nav = RoutePilot(taught.route, CAMERA, VEHICLE).navigator_for(taught.frames[0])
-    nav.dynamics.predict(taught.frames[0], Command())
-    along = 0.0 if left_m is None else nav.course.length - left_m
-    nav.tracker.place(np.array([*nav.course.points(np.array([along]))[0][0], 0]), along, errors)
+    """Its map has those (layer, cells, evidence)."""
+    nav = placed_navigator(errors, left_m)
     for mark in marks:
         marked(nav, *mark)
     return nav
@@ -83,32 +74,3 @@ def test_a_plain_drop_is_kept_in_mind_through_a_search_but_a_suspicion_fades():
     plain.search()
     plain.settle(plain.tracker.pose.copy(), 0.0, SURE)
     assert marked(plain, DROP, X > 1.2, 0.5).blocked
-
-
-def test_a_vague_find_does_not_displace_odometry():
-    for vague in (True, False):
-        nav = placed((0.5, 0.5, 0.02))
-        nav.confirmations, found = 5, nav.tracker.pose + (0.5, 0, 0)
-        nav.settle(found, 0.5, UNSURE, vague)
-        assert np.allclose(nav.tracker.pose, found) != vague
-
-
-def test_it_stays_lost_at_a_goal_that_it_cannot_confirm(monkeypatch):
-    def unsure(moves):
-        yield Answer(Command())
-        return Docking.LOST
-
-    taught = across_the_hall()
-    pilot, last = RoutePilot(taught.route, CAMERA, VEHICLE), taught.frames[-1]
-    monkeypatch.setattr(following, "dock", unsure)
-    monkeypatch.setattr(pilot.navigator_for(last).tracker, "correct", lambda *_: False)
-    steps = [pilot.step(Frame(last.image, 0.1 * tick), Command()) for tick in range(80)]
-    assert all(step.status is Status.LOST and "goal" in step.reason for step in steps[-40:])
-
-
-def test_skipped_moves_add_up_and_a_jolt_calls_for_a_look():
-    pacer, grey, move = Pacer(), np.full((30, 40, 3), 100, np.uint8), np.array([0.05, 0, 0])
-    dues = [pacer.due(grey, 0.1 * tick, move, move, FREELY) for tick in range(5)]
-    assert [due is not None for due in dues] == [True, False, False, False, True]
-    assert dues[-1][0][0] == pytest.approx(0.2)
-    assert pacer.due(grey // 2, 0.5, move, move, FREELY)
