@@ -30,10 +30,8 @@ class RouteFlight:
 
     def __init__(self, route: Route, flight: FlightPilot, home: bool = False, *, to: str | None = None) -> None:
         flight.vehicle = replace(flight.vehicle, max_speed=min(flight.vehicle.max_speed, FASTEST), may_reverse=False)
-        self.flight, self.follower = (
-            flight,
-            RoutePilot(route, flight.camera, flight.vehicle, home, to=to, airborne=True),
-        )
+        self.flight = flight
+        self.follower = RoutePilot(route, flight.camera, flight.vehicle, home, to=to, airborne=True)
         self._command = STOP
 
     def step(self, frame: Frame, applied: Command | None = None) -> Step:

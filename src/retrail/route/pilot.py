@@ -52,11 +52,8 @@ class RoutePilot:
         _require_drivable(route, camera, vehicle, home)
         require_within("laps", laps, 1, MAX_STOPS // len(route), "Give the number of times round.")
         self.route, self.camera, self.vehicle, self.home = route, camera, vehicle, home
-        self._matcher, self._actuation, self._airborne = (
-            matcher or default_matcher(),
-            actuation or Actuation(),
-            airborne,
-        )
+        self._matcher, self._actuation = matcher or default_matcher(), actuation or Actuation()
+        self._airborne = airborne
         goal = (0 if home else len(route) - 1) if to is None else route.key_of(to)
         if laps == 1 and goal == (len(route) - 1 if home else 0):
             other = "`retrail repeat`" if home else "`retrail home`"
