@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from retrail.route.planner import COMFORT_M
+
 MOST_DEVIATIONS = 4.0  # the tracker is too sure of itself where every match errs the same way
-COMFORT_M = 0.25
 _SHIFTS = np.mgrid[-20:21, -20:21].reshape(2, -1).T * 0.06
 
 
